@@ -1,0 +1,1 @@
+"""Why a culprit is slow: profiles and what its diff touches."""

@@ -1,0 +1,1 @@
+"""What lies between good and bad: releases, tags and the commit graph."""

@@ -1,0 +1,1 @@
+"""Sensors, cooldown and the machine's description."""

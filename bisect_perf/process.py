@@ -1,0 +1,65 @@
+"""The one way to run a helper program: quiet on success, with its output on failure."""
+
+import os
+import shlex
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from bisect_perf.errors import UserError
+
+
+class CommandFailed(UserError):
+    def __init__(self, command: Sequence[str], output: str) -> None:
+        super().__init__(f"This command failed: {shlex.join(command)}", details=last_lines(output))
+        self.output = output
+
+
+def last_lines(text: str, count: int = 15) -> str:
+    return "\n".join(line[:400] for line in text.strip().splitlines()[-count:])
+
+
+def kill_group(leader: int) -> None:
+    # macOS answers "not permitted" for a group of zombies.
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+def run(
+    command: Sequence[str | Path],
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    stdin: str = "",
+    timeout: float | None = None,
+) -> str:
+    """Return the command's stdout. A timeout or an interruption kills it with its children."""
+    words = [str(word) for word in command]
+    try:
+        child = subprocess.Popen(
+            words,
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+            start_new_session=True,
+        )
+    except (FileNotFoundError, PermissionError) as error:
+        raise CommandFailed(words, str(error)) from error
+    with child:
+        try:
+            stdout, stderr = child.communicate(stdin, timeout)
+        except subprocess.TimeoutExpired:
+            kill_group(child.pid)
+            raise CommandFailed(words, f"no answer within {timeout:g} s") from None
+        except BaseException:
+            kill_group(child.pid)
+            raise
+    if child.returncode:
+        raise CommandFailed(words, stdout + stderr)
+    return stdout

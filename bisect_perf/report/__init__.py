@@ -1,0 +1,1 @@
+"""The result as data, and one module per format."""

@@ -1,0 +1,212 @@
+"""The result of a run as data: `result.json`, and all that any report may draw on."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from bisect_perf.machine.records import Conditions, Machine, Thermal
+
+Outcome = Literal["found", "gradual", "no-regression", "inconclusive", "compared"]
+Verdict = Literal["slower", "faster", "same", "unclear"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, validate_by_name=True, serialize_by_alias=True)
+
+
+class Metric(Record):
+    name: str
+    unit: str  # "s", "B", or a rate such as "tokens/s"; "" where the output gave none
+    better: Literal["lower", "higher"]
+
+
+class Effect(Record):
+    """Cost after over cost before: above 1 is worse, for rates too."""
+
+    ratio: float
+    interval: tuple[float, float]
+    p: float
+    at_least: bool = False  # the slow side timed out, so the true ratio is further from 1
+
+
+class MetricEffect(Effect):
+    metric: str
+    verdict: Verdict
+
+
+class Comparison(MetricEffect):
+    side: int
+    output_differs: bool = False
+
+
+class Source(Record):
+    """Where a source build comes from."""
+
+    repository: str  # an address that others can clone; "" for a repository that is only local
+    commit: str
+    subject: str = ""
+    subdirectory: str = ""
+    uncommitted_changes: bool = False
+
+
+class Revision(Record):
+    """One environment that was tried."""
+
+    id: str
+    label: str  # "0.22.1", "750e22b4", "good + 12 upgrades"
+    package: str = ""  # with extras; "" for a whole set of pins
+    version: str = ""
+    source: Source | None = None
+    yanked: bool = False
+    python: str = ""
+    pins: dict[str, str] = {}  # everything installed, by name
+    variables: dict[str, str] = {}  # of this side of a comparison alone
+    build_seconds: float = 0
+    skipped: str = ""  # why it could not be tested
+    log_excerpt: str = ""
+    log: str = ""  # relative to the output folder
+
+
+class Sample(Record):
+    revision: str
+    block: int  # runs with the same number were made side by side
+    purpose: str  # "warm-up" runs and dropped ones count for nothing
+    started: float  # seconds into the investigation
+    values: dict[str, float] = {}  # by metric, in the metric's unit
+    failed: bool = False
+    timed_out: bool = False
+    conditions: Conditions = Conditions()
+
+
+class Point(Record):
+    revision: str
+    position: int  # along the stage's history, oldest first
+    level: float  # cost over that of the stage's oldest revision, from side-by-side runs
+
+
+class Stage(Record):
+    """One search. In order, the stages are the chain from the user's ends to the culprits."""
+
+    kind: Literal["releases", "commits", "packages"]
+    package: str = ""
+    before: str  # revision ids
+    after: str
+    candidates: int  # releases, commits or differing packages
+    curve: list[Point] = []
+
+
+class FunctionGrowth(Record):
+    function: str
+    file: str
+    before_seconds: float
+    after_seconds: float
+    touched: bool = False  # the culprit added or changed it
+    native: bool = False
+
+
+class Commit(Record):
+    hash: str
+    subject: str
+    date: str = ""
+    url: str = ""
+
+
+class Explanation(Record):
+    files: list[str] = []
+    pull_request: str = ""  # its address, or "#123" where the host is unknown
+    new_variables: list[str] = []
+    compare_command: str = ""
+    profile: list[FunctionGrowth] = []  # largest change first
+    profile_note: str = ""  # the method, or why there is no profile
+
+
+class Culprit(Effect):
+    kind: Literal["code", "packaging", "interpreter"] = "code"
+    package: str
+    together_with: list[str] = []
+    releases: tuple[str, str] | None = None
+    commits: list[str] = []
+    share: float
+    before: str  # ids of the two revisions whose comparison decided
+    after: str
+    commit_details: list[Commit] = []
+    submodule: str = ""  # the path of the submodule that `commits` belong to
+    brought_in_by: str = ""  # "jsonschema 4.20.0", or a commit that raised the pin or moved the submodule
+    note: str = ""  # what differs in packaging, or why commits were not searched
+    metrics: list[MetricEffect] = []  # what it did to every metric
+    output_difference: str = ""  # a unified diff
+    explanation: Explanation | None = None
+
+
+class Suspect(Record):
+    """The narrowest range reached where nothing was confirmed."""
+
+    before: str
+    after: str
+    candidates: int
+
+
+class Advice(Record):
+    text: str
+    command: str = ""
+
+
+class Workload(Record):
+    script: str = ""  # its name among `files`; "" for a command
+    arguments: list[str] = []  # the script's, or the whole command
+    files: dict[str, str] = {}  # the text of the script and of its modules, by relative path
+    sha256: str = ""
+    variables: dict[str, str] = {}  # from --env; inherited ones are never stored
+    metric_pattern: str = ""
+
+
+class Build(Record):
+    variables: dict[str, str] = {}
+    config_settings: list[str] = []
+    patches: list[str] = []  # their text
+    command: str = ""
+    wheel_url: str = ""
+
+
+class Totals(Record):
+    runs: int = 0
+    failed_runs: int = 0  # of revisions that otherwise ran
+    builds: int = 0
+    seconds: float = 0
+    build_seconds: float = 0
+    run_seconds: float = 0
+
+
+class Result(Record):
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    outcome: Outcome
+    metric: Metric
+    culprits: list[Culprit] = []
+    offsets: list[Culprit] = []
+    comparisons: list[Comparison] = []
+
+    package: str = ""
+    seeking: Literal["slowdown", "fix"] = "slowdown"
+    sides: list[str] = []  # revision ids: good and bad, or the sides of a comparison
+    reason: str = ""  # why this outcome, where it is not `found`
+    ends: list[MetricEffect] = []  # bad over good, for every metric
+    unexplained: float | None = None  # the share of the gap that no culprit or offset holds
+    suspects: list[Suspect] = []
+    output_differences: dict[int, str] = {}  # unified diffs against the first side, by side
+    notes: list[str] = []
+    advice: list[Advice] = []
+    min_effect: float = 0.03
+    false_blame_bound: float = 0  # the chance, over the whole run, of naming an innocent commit
+
+    metrics: list[Metric] = []
+    stages: list[Stage] = []
+    revisions: list[Revision] = []
+    samples: list[Sample] = []
+    workload: Workload = Workload()
+    build: Build = Build()
+    machine: Machine = Machine()
+    thermal: Thermal = Thermal()
+    totals: Totals = Totals()
+    command: str = ""
+    tool_version: str = ""
+    finished: str = ""  # ISO 8601, UTC

@@ -1,0 +1,1 @@
+"""Statistics, verdicts and which revision to try next. No I/O and no clock."""

@@ -1,0 +1,1 @@
+"""The script or command: pinning it, running it once, reading its metrics."""
