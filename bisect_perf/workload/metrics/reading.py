@@ -1,0 +1,44 @@
+"""A measured value, before and after it has a name."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal
+
+Better = Literal["lower", "higher"]
+Kind = Literal["duration", "rate", "size", "other"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Durations are in "s", sizes in "B", rates per second; "" means that no unit was printed."""
+
+    value: float
+    unit: str
+    better: Better
+
+    @property
+    def kind(self) -> Kind:
+        if not self.unit:
+            return "duration" if self.better == "lower" else "rate"
+        if self.unit == "s":
+            return "duration"
+        if self.unit == "B":
+            return "size"
+        return "rate" if self.unit.endswith("/s") else "other"
+
+
+class Rank(IntEnum):
+    """Only the highest rank present in a run's output counts."""
+
+    INCIDENTAL = 0  # a progress bar's rate, a test runner's total
+    PRINTED = 1
+    DECLARED = 2  # the one-line JSON form
+
+
+@dataclass(frozen=True)
+class Finding:
+    label: str
+    reading: Reading
+    context: tuple[str, ...] = ()  # nearby text, nearest first, to tell equal labels apart
+    verbatim: bool = False  # the label is a benchmark's own name, numbers and all
+    rank: Rank = Rank.PRINTED
