@@ -9,7 +9,10 @@ class Conditions(BaseModel):
     waited: float = 0  # seconds of pause before the run
     temperature: float | None = None  # degrees Celsius at its start
     throttled: bool | None = None
-    dropped: str = ""  # why its block was run again
+    dropped: str = ""  # why the run does not count
+    cpu_pressure: float | None = None  # share of the run during which some task waited for a core
+    steal: float | None = None  # share of all cores' time that the hypervisor gave to others
+    gpu_mhz: float | None = None  # the GPU's typical clock during the run
 
 
 class Thermal(BaseModel):
@@ -18,6 +21,7 @@ class Thermal(BaseModel):
     sensors: list[str] = []
     max_temp: float | None = None
     waited: float = 0
+    pause: float | None = None  # seconds before each run, fixed or learnt from timings
     notes: list[str] = []
 
 

@@ -1,0 +1,1 @@
+"""What the hardware says about heat, power and competing work. Nothing here needs root."""

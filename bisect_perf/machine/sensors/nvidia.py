@@ -1,0 +1,98 @@
+"""NVIDIA GPUs, through NVML."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import pynvml
+
+from bisect_perf.machine.sensors.reading import NoReading, Reading, Sensor, When, plausible
+
+THERMAL_REASONS = 0x20 | 0x40  # the other bits mean idle, a power cap and so on
+GPU_DIE, SLOWDOWN_THRESHOLD, SM_CLOCK = 0, 1, 1
+
+
+def ask(*queries: str, of: tuple[Any, ...] = ()) -> Any:
+    """The first answer among a query's new and old names; drivers and cards each lack some."""
+    for query in queries:
+        try:
+            return getattr(pynvml, f"nvml{query}")(*of)
+        except (pynvml.NVMLError, AttributeError):
+            continue
+    return None
+
+
+def visible_gpus(env: Mapping[str, str], cleanup: ExitStack) -> list[Any]:
+    """Handles of the GPUs that CUDA shows to a process with this environment."""
+    try:
+        pynvml.nvmlInit()
+    except pynvml.NVMLError:
+        return []
+    cleanup.callback(ask, "Shutdown")
+    gpus = [ask("DeviceGetHandleByIndex", of=(index,)) for index in range(ask("DeviceGetCount") or 0)]
+    reachable = [gpu for gpu in gpus if gpu is not None]
+    if "CUDA_VISIBLE_DEVICES" not in env:
+        return reachable
+    # NVML counts in bus order, CUDA fastest first: with mixed models a number could be any of them.
+    models = {ask("DeviceGetName", of=(gpu,)) for gpu in reachable}
+    same_order = len(models) == 1 or env.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
+    chosen = []
+    for entry in map(str.strip, env["CUDA_VISIBLE_DEVICES"].split(",")):
+        if not entry.isdecimal():
+            gpu = _by_identifier(entry, reachable)
+        elif int(entry) >= len(gpus):
+            gpu = None
+        elif same_order:
+            gpu = gpus[int(entry)]
+        else:
+            return reachable
+        if gpu is None:  # CUDA ignores everything from an invalid entry on
+            break
+        chosen.append(gpu)
+    return chosen
+
+
+def _by_identifier(entry: str, gpus: list[Any]) -> Any:
+    if entry.startswith("MIG-GPU-"):  # the older form: MIG-GPU-uuid/instance/compute instance
+        entry = entry.removeprefix("MIG-").partition("/")[0]
+    if entry.startswith("MIG-"):
+        part = ask("DeviceGetHandleByUUID", of=(entry,))
+        return None if part is None else ask("DeviceGetDeviceHandleFromMigDeviceHandle", of=(part,))
+    matches = [gpu for gpu in gpus if (ask("DeviceGetUUID", of=(gpu,)) or "").startswith(entry)]
+    return matches[0] if entry.startswith("GPU-") and len(matches) == 1 else None
+
+
+def _temperature(gpu: Any, limit: float | None) -> Reading:
+    celsius = ask("DeviceGetTemperatureV", "DeviceGetTemperature", of=(gpu, GPU_DIE))
+    if celsius is None or not plausible(celsius):
+        raise NoReading("shows no temperature")
+    return Reading(celsius, limit)
+
+
+def _clocks(gpu: Any) -> Reading:
+    reasons = ask("DeviceGetCurrentClocksEventReasons", "DeviceGetCurrentClocksThrottleReasons", of=(gpu,))
+    return Reading(
+        throttled=None if reasons is None else bool(reasons & THERMAL_REASONS),
+        gpu_mhz=ask("DeviceGetClockInfo", of=(gpu, SM_CLOCK)),
+    )
+
+
+def _processes(gpu: Any) -> Reading:
+    # Read between runs, when none of them is the workload.
+    processes = ask("DeviceGetComputeRunningProcesses", of=(gpu,))
+    return Reading(gpu_processes=None if processes is None else len(processes))
+
+
+def nvidia_sensors(env: Mapping[str, str], cleanup: ExitStack) -> list[Sensor]:
+    gpus, sensors = visible_gpus(env, cleanup), []
+    for index, gpu in enumerate(gpus):
+        name = f"GPU {index}" if len(gpus) > 1 else "GPU"
+        limit = ask("DeviceGetTemperatureThreshold", of=(gpu, SLOWDOWN_THRESHOLD))
+        limit = limit if limit and plausible(limit) else None
+        sensors += [
+            Sensor(f"{name} temperature", partial(_temperature, gpu, limit)),
+            Sensor(f"{name} clocks", partial(_clocks, gpu), When.THROUGHOUT),
+            Sensor(f"{name} processes", partial(_processes, gpu), When.SPARINGLY),
+        ]
+    return sensors

@@ -1,0 +1,73 @@
+"""The recent timings of each revision: the only thermometer that many machines have."""
+
+import math
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from statistics import median
+
+RECENT = 8
+ENOUGH = 3  # runs, for a revision to serve as a reference
+CLEAR_SLOWDOWN = 0.08
+
+
+class Timings:
+    """Levels are logarithms of costs, so differences are comparable between revisions."""
+
+    def __init__(self) -> None:
+        self.measuring = 0.0  # seconds, in all
+        self.slowed: set[str] = set()  # revisions last seen well above their cool level
+        self._levels: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=RECENT))
+        self._coolest: dict[str, float] = {}
+        self._first_seconds: dict[str, float] = {}
+        self._seconds: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=ENOUGH))
+        self._steps: deque[float] = deque(maxlen=40)
+        self._durations: deque[float] = deque(maxlen=RECENT)
+
+    def knows(self, revision: str) -> bool:
+        return revision in self._first_seconds
+
+    def add(self, revision: str, level: float | None, seconds: float) -> None:
+        self.measuring += seconds
+        self._first_seconds.setdefault(revision, seconds)
+        if level is None:
+            return
+        levels = self._levels[revision]
+        if levels:
+            self._steps.append(abs(level - levels[-1]))
+        levels.append(level)
+        self._durations.append(seconds)
+        self._seconds[revision].append(seconds)
+        self._coolest[revision] = min(level, self._coolest.get(revision, level))
+        if len(levels) < ENOUGH:
+            return
+        # One run can heat a laptop, and then only the untimed first one was cool.
+        first = self._first_seconds[revision]
+        longer = min(self._seconds[revision]) > first * (1 + self._clear())
+        if longer or min(list(levels)[-ENOUGH:]) - self._coolest[revision] > self._clear():
+            self.slowed.add(revision)
+        else:
+            self.slowed.discard(revision)
+
+    def _clear(self) -> float:
+        return max(CLEAR_SLOWDOWN, 4 * self.noise)
+
+    @property
+    def noise(self) -> float:
+        """The standard deviation from one run to the next, ignoring outliers and drift."""
+        return 1.05 * median(self._steps) if self._steps else math.inf
+
+    @property
+    def run_seconds(self) -> float:
+        return median(self._durations) if self._durations else 0.0
+
+    def reference(self, among: Sequence[str]) -> str | None:
+        """The revision whose present level is best known."""
+        best = max(among, key=lambda revision: len(self._levels[revision]))
+        return best if len(self._levels[best]) >= ENOUGH else None
+
+    def recent(self, revision: str) -> list[float]:
+        return list(self._levels[revision])
+
+
+def level_of(cost: float | None) -> float | None:
+    return math.log(cost) if cost is not None and 0 < cost < math.inf else None
