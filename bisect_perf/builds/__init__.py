@@ -1,0 +1,1 @@
+"""From a commit to a wheel that holds that commit's code and nothing else."""

@@ -1,0 +1,180 @@
+"""A project's build backend, run in an environment whose path never changes.
+
+uv's own isolated environments get a random path, and CMake recompiles everything when that moves.
+"""
+
+import json
+import re
+import shutil
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from bisect_perf import process
+from bisect_perf.builds.failure import StepFailed, lines_of
+from bisect_perf.builds.recipe import Recipe
+from bisect_perf.builds.shell import Shell
+from bisect_perf.builds.workspace import Workspace
+from bisect_perf.environments.uv import Uv
+from bisect_perf.errors import UserError
+
+_ASK = Path(__file__).parent / "inside/requires.py"
+_INDEX_TROUBLE = re.compile(
+    r"Failed to fetch|Failed to download `|error sending request|Request failed after|HTTP status \w+ error"
+    r"|network was disabled|Network connectivity is disabled|could not be queried"
+)
+# What old projects use and setuptools has since removed, with a version that still has it.
+_REMOVED_FROM_SETUPTOOLS = {
+    r"use_2to3 is invalid": "setuptools<58",
+    r"No module named '(pkg_resources|setuptools\.[\w.]+|distutils\.[\w.]+)'|Invalid dash-separated"
+    r"|cannot import name '\w+' from '(setuptools|distutils|pkg_resources)|InvalidConfigError"
+    r"|unexpected keyword argument 'dry_run'": "setuptools<70",
+}
+
+
+@dataclass(frozen=True)
+class BuildSystem:
+    requires: tuple[str, ...] = ("setuptools>=40.8.0",)
+    backend: str = "setuptools.build_meta:__legacy__"
+    path: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, project: Path) -> "BuildSystem":
+        file = project / "pyproject.toml"
+        try:
+            table = tomllib.loads(file.read_text("utf-8-sig"))["build-system"] if file.is_file() else {}
+            # Without a backend the list is often meant as an addition to setuptools.
+            implied = () if "build-backend" in table else cls.requires
+            return cls(
+                tuple(map(str, (*implied, *table.get("requires", ())))),
+                str(table.get("build-backend", cls.backend)),
+                tuple(table.get("backend-path", ())),
+            )
+        except KeyError:
+            return cls()
+        except (ValueError, TypeError, AttributeError) as error:
+            raise StepFailed(f"pyproject.toml is not valid: {error}") from error
+
+
+@dataclass(frozen=True)
+class Backend:
+    """`pins` remembers each build tool's version, so that a new Cython is not taken for a commit's doing."""
+
+    uv: Uv
+    python: Path
+    recipe: Recipe
+    workspace: Workspace
+    shell: Shell
+    pins: Path
+
+    def build(self, project: Path, package: str, *, clean: bool) -> Path:
+        system = BuildSystem.of(project)
+        start = self.shell.position()
+        try:
+            return self._build(project, package, system, (), clean)
+        except StepFailed:
+            output = "\n".join(line for line in lines_of(self.shell.log, start) if "rror" in line)
+            older = [pin for sign, pin in _REMOVED_FROM_SETUPTOOLS.items() if re.search(sign, output)]
+            if not older or not any(name.startswith("setuptools") for name in system.requires):
+                raise
+        self.shell.say(f"Trying again with {older[0]}")
+        return self._build(project, package, system, older[:1], clean)
+
+    def _build(
+        self, project: Path, package: str, system: BuildSystem, extra: Sequence[str], clean: bool
+    ) -> Path:
+        output, state = self.workspace.output, self.workspace.state
+        declared = [*system.requires, *extra, *(("pip", "build") if self.recipe.command else ())]
+        if declared != state.declared or (self.recipe.command and clean):
+            self._install(declared, [])
+        if self.recipe.command:
+            self.shell.run(["/bin/sh", "-c", self.recipe.command], project)
+            folders = (output, project / "dist", self.workspace.source / "dist")
+            if wheels := next(filter(None, (sorted(folder.glob("*.whl")) for folder in folders)), None):
+                return _choose(wheels, package)
+        settings = self._settings(system)
+        wanted = self._ask(project, system, settings)
+        if not set(wanted) <= set(state.requested) or (clean and wanted != state.requested):
+            if state.requested:  # what another commit asked for may have changed the answer
+                self._install(declared, [])
+                wanted = self._ask(project, system, settings)
+            self._install(declared, wanted)
+        self.shell.run(
+            [
+                *(self.uv.binary, "build", "--wheel", "--no-build-isolation", "--no-config", "--no-sources"),
+                *("--python", self.workspace.python, "--out-dir", output),
+                *(f"--config-setting={setting}" for setting in settings),
+                project,
+            ],
+            project,
+        )
+        return _choose(sorted(output.glob("*.whl")), package)
+
+    def _settings(self, system: BuildSystem) -> list[str]:
+        """These backends compile in a temporary folder unless they are given one."""
+        settings = [setting if "=" in setting else f"{setting}=" for setting in self.recipe.config_settings]
+        chosen = any(re.match(r"(skbuild\.)?build-?dir=", setting) for setting in settings)
+        if system.backend.startswith(("scikit_build_core.build", "mesonpy")) and not chosen:
+            settings.append(f"build-dir={self.workspace.objects}")
+        return settings
+
+    def _ask(self, project: Path, system: BuildSystem, settings: Sequence[str]) -> list[str]:
+        grouped: dict[str, list[str]] = {}
+        for key, _, value in (setting.partition("=") for setting in settings):
+            grouped.setdefault(key, []).append(value)
+        table = {key: values if values[1:] else values[0] for key, values in grouped.items()}
+        question = json.dumps({"backend": system.backend, "path": system.path, "settings": table})
+        answer = self.workspace.scratch / "requires.json"
+        self.shell.run([self.workspace.python, _ASK, question, answer], project)
+        if not answer.exists():
+            raise StepFailed
+        return sorted(json.loads(answer.read_text()))
+
+    def _install(self, declared: list[str], requested: list[str]) -> None:
+        """Afterwards the environment holds these and their dependencies, and nothing else."""
+        workspace, state = self.workspace, self.workspace.state
+        state.declared = None
+        requirements = "\n".join([*declared, *requested])
+        if not requirements or not workspace.python.exists():
+            shutil.rmtree(workspace.environment, ignore_errors=True)
+            self._uv("venv", "--no-project", "--python", self.python, workspace.environment)
+        if requirements:
+            self.shell.say(f"Installing build requirements: {', '.join([*declared, *requested])}")
+            wanted, resolved = workspace.scratch / "wanted.txt", workspace.scratch / "resolved.txt"
+            known = self.pins.read_text().splitlines() if self.pins.exists() else []
+            wanted.write_text(requirements)
+            resolved.write_text("\n".join(known))  # uv prefers the versions already in its output file
+            target = ("--python", workspace.python)
+            self._uv("pip", "compile", *target, "--no-header", "--no-annotate", "-o", resolved, wanted)
+            self._uv("pip", "sync", *target, "--allow-empty-requirements", resolved)
+            chosen = resolved.read_text().splitlines()
+            first_seen = {line.partition("==")[0]: line for line in [*chosen, *known] if "==" in line}
+            self.pins.with_suffix(".new").write_text("\n".join(first_seen.values()))
+            self.pins.with_suffix(".new").replace(self.pins)
+        state.declared, state.requested = declared, requested
+
+    def _uv(self, *arguments: str | Path) -> None:
+        start = self.shell.position()
+        try:
+            self.shell.run([self.uv.binary, "--no-config", *arguments], self.workspace.scratch)
+        except StepFailed:
+            output = "\n".join(lines_of(self.shell.log, start))
+            if _INDEX_TROUBLE.search(" ".join(output.split())):
+                raise UserError(
+                    "The package index did not supply the build's requirements.",
+                    "Check the connection and your index settings. The same command then resumes.",
+                    process.last_lines(output.partition("\n")[2]),
+                ) from None
+            raise StepFailed("its build requirements cannot be installed") from None
+
+
+def _choose(wheels: Sequence[Path], package: str) -> Path:
+    named = [
+        path for path in wheels if canonicalize_name(path.name.split("-")[0]) == canonicalize_name(package)
+    ]
+    if len(candidates := named or wheels) != 1:
+        raise StepFailed(f"the build left {len(candidates)} wheels, not one")
+    return candidates[0]

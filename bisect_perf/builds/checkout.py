@@ -1,0 +1,91 @@
+"""Putting exactly one commit's files, with its submodules', in the workspace."""
+
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bisect_perf.builds import git
+from bisect_perf.builds.shell import MARK
+from bisect_perf.builds.submodules import Submodule, Submodules
+from bisect_perf.builds.workspace import Workspace
+from bisect_perf.cache.upkeep import remove_tree
+
+
+@dataclass
+class Contents:
+    files: dict[str, str] = field(default_factory=dict)  # path to blob hash
+    submodules: list[str] = field(default_factory=list)
+    missing: list[Submodule] = field(default_factory=list)
+
+
+def tree_of(git_dir: Path, commit: str) -> tuple[dict[str, str], dict[str, str]]:
+    """The hash at each path: of files, and of submodules."""
+    files: dict[str, str] = {}
+    links: dict[str, str] = {}
+    for entry in git.as_user(git_dir, "--git-dir=.", "ls-tree", "-r", "-z", commit).split("\0")[:-1]:
+        facts, _, path = entry.partition("\t")
+        _, kind, name = facts.split()
+        (links if kind == "commit" else files)[path] = name
+    return files, links
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """git rewrites only the files that differ, so the others keep the times that make and ninja go by."""
+
+    workspace: Workspace
+    submodules: Submodules
+    moved: Mapping[str, str]  # submodules to put at another commit than the recorded one
+
+    def switch(self, git_dir: Path, commit: str) -> Contents:
+        contents = Contents()
+        self._switch(git_dir, commit, None, contents)
+        self.workspace.state.submodules = contents.submodules
+        return contents
+
+    def sweep(self, contents: Contents, keep: Sequence[str]) -> None:
+        """Delete whatever is not tracked, except the folders to keep (given from the source's top)."""
+        for prefix in ("", *(f"{path}/" for path in contents.submodules)):
+            inside = [path.removeprefix(prefix) for path in keep if path.startswith(prefix)]
+            patterns = ["--exclude=/" + re.sub(r"([][*?\\ ])", r"\\\1", path) for path in inside]
+            self._git(self.workspace.source / prefix, "clean", "-xdffq", *patterns)
+
+    def _switch(self, git_dir: Path, commit: str, parent: Submodule | None, contents: Contents) -> None:
+        prefix = f"{parent.path}/" if parent else ""
+        folder = self.workspace.source / prefix
+        files, links = tree_of(git_dir, commit)
+        contents.files |= {prefix + path: blob for path, blob in files.items()}
+        self._drop_former_submodules(prefix, links)
+        git.borrow(git_dir, folder, commit)
+        self._git(folder, "checkout", "--quiet", "--force", "--detach", commit)
+        for path in links:
+            if target := self.moved.get(prefix + path):
+                links[path] = target
+                # A build that runs `git submodule update` must not move it back.
+                self._git(folder, "update-index", "--cacheinfo", f"160000,{target},{path}")
+        for submodule in self.submodules.within(git_dir, commit, links, parent) if links else ():
+            if found := self.submodules.locate(submodule):
+                contents.submodules.append(submodule.path)
+                self._switch(found, submodule.commit, submodule, contents)
+            else:
+                contents.missing.append(submodule)
+                remove_tree(self.workspace.source / submodule.path)
+                (self.workspace.source / submodule.path).mkdir()
+
+    def _drop_former_submodules(self, prefix: str, links: Mapping[str, str]) -> None:
+        """And clear the way for new ones: git leaves a folder's files when it changes between the two."""
+        source, before = self.workspace.source, self.workspace.state.submodules
+        now = [prefix + path for path in links]
+        for path in before:
+            if path.startswith(prefix) and not any(
+                posixpath.commonpath([path, link]) == link for link in now
+            ):
+                remove_tree(source / path)
+        for path in set(now) - set(before):
+            if (source / path).resolve() == source / path:
+                remove_tree(source / path)
+
+    def _git(self, folder: Path, *arguments: str) -> None:
+        git.isolated(folder, *arguments, **{MARK: str(self.workspace.root)})

@@ -1,0 +1,139 @@
+"""Reading a failed build's log: what went wrong, and whether the commit is to blame."""
+
+import re
+import shutil
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from bisect_perf.errors import UserError
+
+_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_COMPILER_ERROR = re.compile(
+    r":\d+(:\d+)?: (fatal )?(error|ERROR):|\(\d+\): error|^\s*error\[E\d+\]|^\s*CMake Error|\.p(yx|xd|xi):\d+:\d+: "
+    r"|undefined reference to|^Undefined symbols|\bld: (cannot find|library .*not found)"
+)
+_ANY_ERROR = re.compile(r"^\s*([\w.]*(Error|Exception)|error|ERROR|fatal)\b.*:|^\s*×")
+_MISSING_TOOLS = {
+    "Xcode": r"xcrun: error|xcode-select: (error|note)|missing Metal Toolchain",
+    "cmake": r"{cmake}|CMake must be installed|Problem with the CMake installation|CMakeNotFoundError",
+    "a C++ compiler": r"{c\+\+|g\+\+|clang\+\+}|No CMAKE_CXX_COMPILER could be found|variable CXX:"
+    r"|cannot execute .cc1plus",
+    "a C compiler": r"{cc|gcc|clang}|No CMAKE_C_COMPILER could be found|variable CC:|linker `cc` not found"
+    r"|Unknown compiler\(s\): \[\['cc'",
+    "a Fortran compiler": r"{gfortran}|No CMAKE_Fortran_COMPILER|Unknown compiler\(s\): \[\['gfortran'",
+    "Rust": r"{cargo|rustc}|can't find Rust compiler|Cargo, the Rust package manager, is not installed"
+    r"|Do you have cargo in your PATH|rustup could not choose a version",
+    "the CUDA toolkit": r"{nvcc}|No CMAKE_CUDA_COMPILER|CUDA_HOME environment variable is not set",
+    "ninja": r'{ninja}|build program corresponding to "Ninja"',
+    "make": r'{make}|build program corresponding to "Unix Makefiles"',
+    "Python's header files": r"Python\.h'?(: No such file| file not found)",
+    "BLAS and LAPACK": r"Could NOT find (BLAS|LAPACK)|Must have (BLAS|LAPACK) installed",
+}
+_NOT_FOUND = (
+    r"(No such file or directory: '(\S*[/-])?(NAME)'|(^|[\s/-])(NAME): (command )?not found"
+    r"|'(\S*[/-])?(NAME)'( failed)?: No such file)"
+)
+_MISSING = {
+    tool: re.compile(re.sub(r"\{(.*?)\}", lambda names: _NOT_FOUND.replace("NAME", names[1]), pattern))
+    for tool, pattern in _MISSING_TOOLS.items()
+}
+_DISK_FULL = re.compile(r"No space left on device|Dis[kc] quota exceeded")
+_OUT_OF_MEMORY = re.compile(r"Killed signal terminated program|unable to execute command: Killed")
+_LONGEST_LINE = 2000
+MEGABYTE = 10**6
+
+
+class BuildFailed(UserError):
+    """This commit does not build here. `missing_tool` is "" unless the log names one."""
+
+    def __init__(
+        self, summary: str, excerpt: str, log: Path, missing_tool: str = "", seconds: float = 0.0
+    ) -> None:
+        remedy = f"Install {missing_tool}. " if missing_tool else ""
+        super().__init__(f"The build failed: {summary}", f"{remedy}Its log is {log}", excerpt)
+        self.summary = summary
+        self.excerpt = excerpt
+        self.log = log
+        self.missing_tool = missing_tool
+        self.seconds = seconds
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return BuildFailed, (self.summary, self.excerpt, self.log, self.missing_tool, self.seconds)
+
+
+class StepFailed(Exception):
+    """A step of a build failed. The message is the reason, or empty if the log has it."""
+
+
+def plain(line: str) -> str:
+    return _ESCAPES.sub("", line).rstrip()[:400]
+
+
+def lines_of(log: Path, start: int) -> Iterator[str]:
+    with log.open(encoding="utf-8", errors="replace") as file:
+        file.seek(start)
+        while line := file.readline(_LONGEST_LINE):
+            if line.strip():
+                yield plain(line)
+
+
+def require_space(folder: Path, needed: int) -> None:
+    free = shutil.disk_usage(folder).free
+    if free < needed:
+        raise no_space(f"Only {free // MEGABYTE} MB are free in {folder}, too little for a build.")
+
+
+def no_space(message: str = "The disk filled up during a build.") -> UserError:
+    return UserError(
+        message,
+        "Free some space (`perf-bisect cache prune`), or set PERF_BISECT_CACHE_DIR to a larger disk. "
+        "The same command then resumes.",
+    )
+
+
+def check_machine(log: Path, start: int) -> None:
+    """Raise if the machine is why the build failed: skipping the commit would then be wrong."""
+    require_space(log.parent, 20 * MEGABYTE)
+    for line in lines_of(log, start):
+        if _DISK_FULL.search(line):
+            raise no_space()
+        if _OUT_OF_MEMORY.search(line):
+            raise UserError(
+                "The compiler was killed, most likely for lack of memory.",
+                "Run fewer jobs at once: --build-env CMAKE_BUILD_PARALLEL_LEVEL=2. The same builds are kept.",
+                line,
+            )
+
+
+def diagnose(log: Path, start: int, reason: str, notes: Sequence[str], seconds: float) -> BuildFailed:
+    """Explain the attempt whose output begins at byte `start` of the log."""
+    tool = ""
+    first_error = None
+    tail: deque[str] = deque(maxlen=40)
+    for number, line in enumerate(lines_of(log, start)):
+        tail.append(line)
+        if first_error is None and _COMPILER_ERROR.search(line):
+            first_error = number
+        # What comes long after the first error is a consequence, or a probe for something optional.
+        if not tool and (first_error is None or number < first_error + 6) and not line.startswith("["):
+            tool = next((name for name, pattern in _MISSING.items() if pattern.search(line)), "")
+    if first_error is not None:
+        excerpt = list(islice(lines_of(log, start), first_error, first_error + 8))
+        summary = " ".join(excerpt[:2]) if excerpt[0].endswith(":") else excerpt[0]
+    else:
+        excerpt = _before_uv_report(list(tail))[-12:]
+        errors = [line for line in excerpt if _ANY_ERROR.search(line)]
+        summary = (errors or excerpt or ["it printed nothing"])[-1]
+    summary = "; ".join([reason or " ".join(summary.split()), *notes])
+    return BuildFailed(summary, "\n".join(excerpt), log, tool, seconds)
+
+
+def _before_uv_report(lines: list[str]) -> list[str]:
+    """uv ends with the same few lines whatever the backend's complaint was."""
+    ends = [number for number, line in enumerate(lines) if re.match(r"\s*(×|error:) Failed to build", line)]
+    own_words = (
+        [line for line in lines[: ends[-1]] if not line.startswith(("$ ", "Building wheel"))] if ends else []
+    )
+    return own_words or lines

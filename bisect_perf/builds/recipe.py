@@ -1,0 +1,45 @@
+"""The user's build settings."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from bisect_perf.cache.store import digest
+
+# These change how long a build takes, not what comes out.
+_SPEED_ONLY = re.compile(
+    r"CMAKE_BUILD_PARALLEL_LEVEL|MAX_JOBS|MAKEFLAGS|MFLAGS|NINJAFLAGS|CARGO_BUILD_JOBS|NPY_NUM_BUILD_JOBS"
+    r"|CMAKE_\w+_LAUNCHER|RUSTC_WRAPPER|S?CCACHE_\w+"
+)
+_CHANGES_OUTPUT = re.compile(
+    r"CC|CXX|FC|LD|AR|CPP|LDSHARED|LDCXXSHARED|\w*FLAGS|DEBUG|REL_WITH_DEB_INFO|BLAS|LAPACK"
+    r"|CPATH|(C|CPLUS)_INCLUDE_PATH|LIBRARY_PATH|PKG_CONFIG_PATH|SDKROOT|DEVELOPER_DIR|MACOSX_DEPLOYMENT_TARGET"
+    r"|CUDA(_HOME|_PATH|CXX|ARCHS)|\w+_ARCH_LIST|RUSTUP_TOOLCHAIN|FORCE_CMAKE|CIBUILDWHEEL"
+    r"|(CMAKE|SKBUILD|MESON|MATURIN|CYTHON|CARGO_PROFILE|SETUPTOOLS|HATCH_BUILD|USE|WITH)_\w+"
+    r"|BUILD_(TYPE|TESTS?|SHARED_LIBS)|\w+_(EXTENSIONS?|MYPYC|CYTHON|SPEEDUPS|PURE_PYTHON)|PURE_PYTHON"
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`patches` holds the patches' text. An empty `subdirectory` is looked for at each commit."""
+
+    variables: Mapping[str, str] = field(default_factory=dict)
+    config_settings: tuple[str, ...] = ()
+    patches: tuple[str, ...] = ()
+    command: str = ""
+    wheel_url: str = ""
+    subdirectory: str = ""
+
+    def key(self) -> str:
+        """Equal for two recipes that give the same wheels, inherited variables included."""
+        inherited = {name: value for name, value in os.environ.items() if _CHANGES_OUTPUT.fullmatch(name)}
+        variables = {
+            name: value
+            for name, value in {**inherited, **self.variables}.items()
+            if not _SPEED_ONLY.fullmatch(name)
+        }
+        return digest(
+            variables, self.config_settings, self.patches, self.command, self.wheel_url, self.subdirectory
+        )

@@ -1,0 +1,59 @@
+"""What, besides the commit and the recipe, decides the bytes of a wheel."""
+
+import json
+import os
+import platform
+import re
+import shlex
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from bisect_perf import process
+
+_DESCRIBE = (
+    "import json, sys, sysconfig as c;"
+    "print(json.dumps([sys.version, c.get_config_var('SOABI'), c.get_platform(), c.get_config_var('CFLAGS')]))"
+)
+_COMPILERS = {"CC": "cc", "CXX": "c++", "FC": "gfortran", "RUSTC": "rustc", "CUDACXX": "nvcc"}
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """Wheels are compared only within one toolchain: else a compiler upgrade would look like a commit."""
+
+    python: str
+    abi: str
+    platform: str
+    default_flags: str
+    processor: str  # for -march=native
+    compilers: tuple[str, ...]
+
+    @classmethod
+    def find(cls, python: Path, env: Mapping[str, str]) -> "Toolchain":
+        described = json.loads(process.run([python, "-I", "-S", "-c", _DESCRIBE]))
+        version, abi, system, flags = (value or "" for value in described)
+        compilers = tuple(_version(env.get(name) or usual, env) for name, usual in _COMPILERS.items())
+        return cls(version, abi, system, flags, _processor(), compilers)
+
+    @property
+    def python_version(self) -> tuple[int, int]:
+        major, minor = self.python.split(".")[:2]
+        return int(major), int(minor)
+
+
+def _version(compiler: str, env: Mapping[str, str]) -> str:
+    with suppress(process.CommandFailed, ValueError, IndexError):
+        words = shlex.split(compiler)
+        if shutil.which(words[0], path=env.get("PATH")):
+            output = process.run([*words, "--version"], cwd=Path(os.sep), env=env, timeout=30)
+            return next((line for line in output.splitlines() if re.search(r"\d\.\d", line)), "")
+    return ""
+
+
+def _processor() -> str:
+    with suppress(OSError), Path("/proc/cpuinfo").open() as lines:
+        return next((line.strip() for line in lines if line.startswith(("model name", "CPU part"))), "")
+    return platform.machine()

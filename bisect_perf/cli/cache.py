@@ -1,0 +1,75 @@
+"""`perf-bisect cache`: what is kept between runs, and making room."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from bisect_perf.cache.upkeep import Removal
+
+app = typer.Typer(help="List, prune or clear what is kept between runs.")
+
+_DAY = 24 * 3600
+
+
+@app.callback(invoke_without_command=True)
+def _list_by_default(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        list_cache()
+
+
+@app.command("list")
+def list_cache() -> None:
+    """Show where the cache is and what takes its space."""
+    from datetime import datetime
+
+    from rich.filesize import decimal
+
+    from bisect_perf.cache import upkeep
+    from bisect_perf.cache.store import Cache
+
+    cache, cap = Cache(), upkeep.size_cap()
+    entries = upkeep.list_entries(cache)
+    typer.echo(f"{cache.root}: {decimal(upkeep.total_bytes(entries))} of at most {decimal(cap)}")
+    if entries:
+        typer.echo(f"\n{'Kind':<14}{'Entries':>7}{'Size':>12}  Last used")
+    for kind in sorted({entry.kind for entry in entries}):
+        group = [entry for entry in entries if entry.kind == kind]
+        size, used = decimal(upkeep.total_bytes(group)), datetime.fromtimestamp(group[-1].last_used)
+        typer.echo(f"{kind:<14}{len(group):>7}{size:>12}  {used:%Y-%m-%d %H:%M}")
+
+
+@app.command()
+def prune(
+    max_size: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="Shrink to this, such as 5GB.", show_default="the cap")
+    ] = None,
+    days: Annotated[int, typer.Option(min=0, help="Remove what has been unused for this many days.")] = 30,
+) -> None:
+    """Remove old entries, then the least recently used until the rest fits."""
+    from bisect_perf.cache import upkeep
+    from bisect_perf.cache.store import Cache
+
+    cap = upkeep.size_cap() if max_size is None else upkeep.parse_size(max_size)
+    _tell(upkeep.prune(Cache(), cap, days * _DAY))
+
+
+@app.command()
+def clear(
+    journals: Annotated[
+        bool, typer.Option("--journals", help="Also remove the journals that interrupted runs resume from.")
+    ] = False,
+) -> None:
+    """Remove every clone, build and environment that no run is using."""
+    from bisect_perf.cache import upkeep
+    from bisect_perf.cache.store import Cache
+
+    _tell(upkeep.clear(Cache(), journals=journals))
+
+
+def _tell(removal: "Removal") -> None:
+    from rich.filesize import decimal
+
+    noun = "entry" if removal.entries == 1 else "entries"
+    kept = f" Kept {removal.in_use} in use by a run." if removal.in_use else ""
+    typer.echo(f"Removed {removal.entries} {noun}, {decimal(removal.freed_bytes)}.{kept}")
