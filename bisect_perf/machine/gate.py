@@ -51,7 +51,7 @@ class Gate:
         return min(map(self.limit, self._idle), default=self.max_temp)
 
     def objections(self, readings: Readings) -> list[Objection]:
-        found = [Objection(name, "throttled") for name, each in readings.items() if each.throttled]
+        found = [Objection(name, f"throttled ({name})") for name, each in readings.items() if each.throttled]
         for name, celsius in temperatures(readings).items():
             self._idle[name] = min(celsius, self._idle.get(name, celsius))
             if own := readings[name].limit:
@@ -68,15 +68,20 @@ class Gate:
     def saw_throttling(self) -> None:
         """Starting just under the hardware's limit was not enough: start near idle."""
         self._strict = True
+        self._harmless.clear()
 
     def allow(self, readings: Readings) -> None:
         """Runs that started this warm lost no speed."""
         for name, celsius in temperatures(readings).items():
             self._harmless[name] = max(celsius + NEAR, self._harmless.get(name, -math.inf))
 
+    def withdraw_margin(self) -> None:
+        """Warmer still did cost speed: allow only what was actually seen to be harmless."""
+        self._harmless = {name: celsius - NEAR for name, celsius in self._harmless.items()}
+
     def wait_failed(self, objections: list[Objection], readings: Readings) -> None:
         for objection in objections:
-            name, celsius = objection.sensor, readings[objection.sensor].temperature
+            name, celsius = objection.sensor, temperatures(readings).get(objection.sensor)
             if self.max_temp is None and celsius and celsius < self._idle[name] + 2 * ABOVE_IDLE:
                 # The whole case has warmed up, and this is what idle means now.
                 self._idle[name] = celsius

@@ -1,17 +1,37 @@
 """Runs blocks of revisions, pausing where that helps and repeating what the machine spoiled."""
 
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
+from bisect_perf.machine import remarks
 from bisect_perf.machine.awake import kept_awake
+from bisect_perf.machine.bounded import attempt
 from bisect_perf.machine.clock import Clock
 from bisect_perf.machine.conditions import conditions_of
-from bisect_perf.machine.gate import Gate, Wait
+from bisect_perf.machine.gate import Gate
 from bisect_perf.machine.records import Conditions, Thermal
-from bisect_perf.machine.sensors.panel import Panel, find_sensors
+from bisect_perf.machine.sensors.panel import PATIENCE, Panel, Readings, find_sensors
+from bisect_perf.machine.sensors.reading import Sensor
+from bisect_perf.machine.timings import Timings, level_of
+from bisect_perf.machine.trials import WARM_RUNS, PauseTrials, WarmTrials
+from bisect_perf.machine.tuning import LONGEST_PAUSE, PauseTuner
+from bisect_perf.machine.waiting import Waiter
 
 T = TypeVar("T")
+
+REPEATS = 2  # of one block
+SPARE_REPEATS, BLOCKS_PER_REPEAT = 4, 10  # over all blocks
+FUTILE_BLOCKS = 2  # the slower side may run just long enough to throttle every time
+SUSPEND = 2.0  # seconds
+
+SUSPENDED = "the system was suspended"
+POWER_CHANGED = "the power source changed"
+ONE_SIDED = "only some sides were throttled"
+TRIAL = "a trial of whether waiting helps"
+TRYING_A_PAUSE = "testing whether a pause restores speed"
 
 
 @dataclass(frozen=True)
@@ -21,60 +41,218 @@ class Paced(Generic[T]):
     conditions: Conditions
 
 
+@dataclass(frozen=True)
+class _Observed(Generic[T]):
+    paced: Paced[T]
+    level: float | None
+    seconds: float
+    readings: list[Readings]  # the first is from before the run
+
+
+_Measure = Callable[[str], tuple[T, float | None]]
+
+
 class Pacer:
-    def __init__(self, panel, clock, *, delay, max_temp, on_wait):
-        self._panel, self._clock, self._delay, self._on_wait = panel, clock, delay, on_wait
-        self._gate = Gate(max_temp)
+    """`delay` None is automatic, 0 turns cooldown off, and more fixes the pause."""
+
+    def __init__(
+        self,
+        sensors: Sequence[Sensor],
+        clock: Clock,
+        *,
+        delay: float | None = None,
+        max_temp: float | None = None,
+        on_wait: Callable[[float, str], None] = lambda left, reason: None,
+    ) -> None:
+        self._clock, self._delay = clock, delay
+        self._heeds_sensors = delay is None or (delay > 0 and max_temp is not None)
         self._cleanup = ExitStack()
-        self._waited = 0.0
+        self._panel = Panel(sensors, clock)
+        self._gate = Gate(max_temp)
+        self._waiter = Waiter(self._panel, self._gate, clock, on_wait)
+        self._timings = Timings()
+        self._pause_trials = PauseTrials(self._timings)
+        self._warm_trials = WarmTrials(self._timings)
+        self._tuner: PauseTuner | None = None
+        self._runs: list[Conditions] = []
+        self._blocks = 0
+        self._repeats: Counter[str] = Counter()
+        self._kept_despite: Counter[str] = Counter()
+        self._shared_gpu = False
+        self._last_run_ended = clock.now()
+        self._built = False
+        self._gate.objections(self._panel.read(thorough=True))  # idle readings, before any work
 
     @classmethod
-    def for_this_machine(cls, *, delay, sensor_command, max_temp, workload_env, on_wait):
-        cleanup, clock = ExitStack(), Clock()
-        panel = Panel(find_sensors(sensor_command, workload_env, cleanup), clock)
-        pacer = cls(panel, clock, delay=delay, max_temp=max_temp, on_wait=on_wait)
-        pacer._cleanup = cleanup
+    def for_this_machine(
+        cls,
+        *,
+        delay: float | None,
+        sensor_command: str | None,
+        max_temp: float | None,
+        workload_env: Mapping[str, str],
+        on_wait: Callable[[float, str], None],
+    ) -> Self:
+        """`workload_env` is the workload's whole environment: it says which GPUs are visible."""
+        drivers = ExitStack()
+        sensors = find_sensors(sensor_command, workload_env, drivers)
+        pacer = cls(sensors, Clock(), delay=delay, max_temp=max_temp, on_wait=on_wait)
+        pacer._cleanup.callback(attempt, drivers.close, PATIENCE)
+        pacer._cleanup.enter_context(kept_awake())
         return pacer
 
-    def __enter__(self):
-        self._cleanup.enter_context(kept_awake())
+    def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         self._panel.close()
         self._cleanup.close()
 
     def after_build(self) -> None:
-        pass
+        self._built = True
+        self._waiter.expect_heat()
 
-    def run_block(self, order, run, cost):
-        made = []
-        for revision in order:
-            started = self._clock.now()
-            self._clock.sleep(self._delay or 0)
-            wait = Wait(started)
-            while (
-                found := self._gate.objections(before := self._panel.read(thorough=False))
-            ) and self._delay is None:
-                if not (left := wait.seconds_left(found, self._clock.now())):
-                    self._gate.wait_failed(found, before)
-                    break
-                self._on_wait(left, found[0].reason)
-                self._clock.sleep(0.25)
-            waited = self._clock.now() - started
-            self._waited += waited
-            with self._panel.watching() as later:
-                outcome = run(revision)
-            made.append(
-                Paced(
-                    revision,
-                    outcome,
-                    conditions_of(before, later, self._clock.now() - started - waited, waited),
-                )
-            )
+    def run_block(
+        self, order: Sequence[str], run: Callable[[str], T], cost: Callable[[T], float | None]
+    ) -> list[Paced[T]]:
+        """Every run made. The last len(order) count; `conditions.dropped` marks the others."""
+
+        def measure(revision: str) -> tuple[T, float | None]:
+            outcome = run(revision)
+            return outcome, level_of(cost(outcome))
+
+        made = self._experiment(order, measure) if self._delay is None else []
+        self._blocks += 1
+        for repeats_left in reversed(range(REPEATS + 1)):
+            block, flaw = self._attempt(order, measure)
+            made += block
+            if not flaw:
+                break
+            if not repeats_left or (flaw == ONE_SIDED and not self._repeats_help()):
+                self._kept_despite[flaw] += 1
+                break
+            self._repeats[flaw] += 1
+            for paced in block:
+                paced.conditions.dropped = flaw
         return made
 
-    def summary(self) -> Thermal:
-        return Thermal(
-            sensors=sorted(self._panel.working), max_temp=self._gate.lowest_limit(), waited=self._waited
+    def _repeats_help(self) -> bool:
+        allowed = SPARE_REPEATS + self._blocks // BLOCKS_PER_REPEAT
+        return self._repeats[ONE_SIDED] < allowed and self._kept_despite[ONE_SIDED] < FUTILE_BLOCKS
+
+    def _attempt(self, order: Sequence[str], measure: _Measure[T]) -> tuple[list[Paced[T]], str]:
+        """Run the block once; also return what spoiled it, if anything did."""
+        if self._tuner:
+            self._tuner.reconsider()
+        asleep_before = self._clock.calendar() - self._clock.now()
+        block = [self._observe(revision, measure, *self._next_pause()) for revision in order]
+        if self._clock.calendar() - self._clock.now() - asleep_before > SUSPEND:
+            flaw = SUSPENDED
+        elif {True, False} <= {
+            each.on_battery for run in block for readings in run.readings for each in readings.values()
+        }:
+            flaw = POWER_CHANGED
+        else:
+            for run in block:
+                self._timings.add(run.paced.revision, run.level, run.seconds)
+                if self._tuner and run.level is not None:
+                    self._tuner.add(run.paced.revision, run.level)
+            # A run that crashed early had no time to throttle.
+            throttled = {bool(run.paced.conditions.throttled) for run in block if run.level is not None}
+            flaw = ONE_SIDED if len(throttled) > 1 and self._delay != 0 else ""
+        return [run.paced for run in block], flaw
+
+    def _next_pause(self) -> tuple[float, str]:
+        if self._delay is not None:
+            return self._delay, "fixed pause"
+        pause = self._tuner.pause if self._tuner else 0.0
+        if self._built and pause:
+            building = self._clock.now() - self._last_run_ended
+            return min(pause + building, 3 * pause, LONGEST_PAUSE), "cooling after the build"
+        return pause, "pauses keep this machine at its cool speed"
+
+    def _observe(
+        self, revision: str, measure: _Measure[T], pause: float, reason: str, *, warm: bool = False
+    ) -> _Observed[T]:
+        before, waited = self._waiter.wait(
+            pause, reason, heed_sensors=self._heeds_sensors and not warm, on_top=reason == TRYING_A_PAUSE
         )
+        with self._panel.watching() as later:
+            started = self._clock.now()
+            outcome, level = measure(revision)
+            self._last_run_ended = self._clock.now()
+        self._built = False
+        seconds = self._last_run_ended - started
+        conditions = conditions_of(before, later, seconds, waited)
+        self._runs.append(conditions)
+        self._shared_gpu |= any(each.gpu_processes for each in before.values())
+        if conditions.throttled:
+            self._gate.saw_throttling()
+            self._warm_trials.closed = True
+            self._pause_trials.heat_suspected = not self._gate.has_thermometer
+        return _Observed(Paced(revision, outcome, conditions), level, seconds, [before, *later])
+
+    def _experiment(self, order: Sequence[str], measure: _Measure[T]) -> list[Paced[T]]:
+        """The extra runs, usually none, that test whether waiting helps."""
+        reference = self._timings.reference(order)
+        if reference is None or self._tuner or self._built:
+            return []
+        runs = []
+        if self._gate.max_temp is None and self._warm_trials.due(self._waiter.for_temperature):
+            runs = self._try_warm(reference, measure)
+        elif pause := self._pause_trials.due(blind=not self._gate.has_thermometer):
+            runs = [self._observe(reference, measure, pause, TRYING_A_PAUSE)]
+            self._pause_trials.tried(pause, reference, runs[0].level)
+            if self._pause_trials.proved:
+                self._tuner = PauseTuner(self._timings)
+        for run in runs:
+            run.paced.conditions.dropped = TRIAL
+        return [run.paced for run in runs]
+
+    def _try_warm(self, reference: str, measure: _Measure[T]) -> list[_Observed[T]]:
+        runs: list[_Observed[T]] = []
+        levels = []
+        while len(runs) < WARM_RUNS:
+            runs.append(self._observe(reference, measure, 0, "", warm=True))
+            if runs[-1].level is None or self._warm_trials.closed:
+                self._warm_trials.closed = True
+                return runs
+            levels.append(runs[-1].level)
+            if self._warm_trials.slower(reference, levels, self._waiter.for_temperature):
+                self._gate.withdraw_margin()
+                return runs
+        for run in runs:
+            self._gate.allow(run.readings[0])
+        return runs
+
+    def summary(self) -> Thermal:
+        learnt = self._tuner.pause if self._tuner else 0.0
+        return Thermal(
+            sensors=[sensor.name for sensor in self._panel.sensors if sensor.name in self._panel.working],
+            max_temp=self._gate.lowest_limit() if self._heeds_sensors else None,
+            waited=round(self._waiter.total, 3),
+            pause=self._delay or round(learnt, 2) or None,
+            notes=[*self._notes(learnt), *remarks.on_runs(self._runs), *remarks.on_sensors(self._panel)],
+        )
+
+    def _notes(self, learnt: float) -> list[str]:
+        notes = []
+        if self._delay == 0:
+            notes.append("Cooldown was off.")
+        elif self._gate.max_temp is not None and not self._gate.has_thermometer:
+            notes.append("No sensor gave a temperature, so --max-temp had no effect.")
+        if self._gate.ever_warm:
+            notes.append(
+                "The machine did not cool down, so it was measured warm, with the sides interleaved."
+            )
+        if learnt:
+            notes.append(f"Pauses restored the machine's speed; the last was {learnt:.3g} s before each run.")
+        elif self._pause_trials.refuted and self._timings.slowed:
+            notes.append(
+                "The machine's speed varied and pauses did not restore it, so heat is not the cause."
+            )
+        if self._shared_gpu:
+            notes.append("Other processes were using the GPU.")
+        notes += [f"Blocks repeated because {flaw}: {count}." for flaw, count in self._repeats.items()]
+        notes += [f"Blocks kept although {flaw}: {count}." for flaw, count in self._kept_despite.items()]
+        return notes

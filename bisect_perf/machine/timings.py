@@ -23,9 +23,6 @@ class Timings:
         self._steps: deque[float] = deque(maxlen=40)
         self._durations: deque[float] = deque(maxlen=RECENT)
 
-    def knows(self, revision: str) -> bool:
-        return revision in self._first_seconds
-
     def add(self, revision: str, level: float | None, seconds: float) -> None:
         self.measuring += seconds
         self._first_seconds.setdefault(revision, seconds)
@@ -67,6 +64,9 @@ class Timings:
 
     def recent(self, revision: str) -> list[float]:
         return list(self._levels[revision])
+
+    def present_levels(self) -> dict[str, float]:
+        return {name: median(list(levels)[-ENOUGH:]) for name, levels in self._levels.items() if levels}
 
 
 def level_of(cost: float | None) -> float | None:
