@@ -1,0 +1,45 @@
+"""What a search of one history comes back with."""
+
+from dataclasses import dataclass, field
+
+from bisect_perf.search.verdicts import Estimate, Judgement
+
+
+@dataclass(frozen=True)
+class Step:
+    """A change confirmed on fresh runs of `before` and `after`."""
+
+    before: str
+    after: str
+    suspects: list[str]  # oldest first; several where untestable revisions hide which
+    estimate: Estimate  # after over before: below 1 for a speed-up
+    share: float  # of the gap; negative for an offset
+    others: dict[str, Judgement] = field(default_factory=dict)  # every other metric, from the same runs
+    missing: bool = False  # the suspects are on the older end's own branch, and the newer end lacks them
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A range in which a step was neither confirmed nor ruled out."""
+
+    before: str
+    after: str
+    candidates: int
+
+
+@dataclass(frozen=True)
+class Level:
+    revision: str
+    position: int  # in revisions from the older end
+    level: float  # cost over the older end's
+
+
+@dataclass(frozen=True)
+class Findings:
+    steps: list[Step]  # largest first
+    offsets: list[Step]  # steps the other way
+    unresolved: list[Stretch]  # most suspicious first
+    gradual: bool  # the ends differ, and every stretch was bounded below the threshold
+    unexplained: float  # what no step or offset holds of the change between `ends`, as a share of the gap
+    curve: list[Level]
+    ends: tuple[str, str] | None  # the outermost testable revisions

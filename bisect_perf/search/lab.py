@@ -1,0 +1,80 @@
+"""The bench with a memory: what was built, what failed, and every run so far."""
+
+import math
+import random
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from bisect_perf.search.bench import Bench, Purpose, Untestable
+from bisect_perf.search.costs import Readings, Ruler
+from bisect_perf.search.verdicts import error_share
+
+FALSE_BLAME_BOUND = 0.01
+
+
+class Sample(NamedTuple):
+    revision: str
+    costs: Mapping[str, float]
+    timed_out: bool
+    dither: float
+
+
+class Lab:
+    def __init__(self, bench: Bench, seed: int) -> None:
+        self.bench = bench
+        self.random = random.Random(seed)
+        self.blocks: list[list[Sample]] = []
+        self.runs = 0
+        self._builds: dict[str, str] = {}  # revision to the first revision with the same files
+        self._by_fingerprint: dict[str, str] = {}
+        self._runs_of = Counter[str]()
+        self._broken: set[str] = set()
+        self._readings: defaultdict[str, Readings] = defaultdict(Readings)
+        self._accusations = 0
+
+    def prepare(self, revision: str) -> None:
+        try:
+            fingerprint = self.bench.prepare(revision)
+        except Untestable:
+            self._broken.add(revision)
+            raise
+        self._builds[revision] = self._by_fingerprint.setdefault(fingerprint, revision)
+
+    def run(self, order: Sequence[str], purpose: Purpose) -> list[Sample]:
+        try:
+            runs = self.bench.run_block(order, purpose)
+        except Untestable as error:
+            self._broken.update((error.revision, self.build_of(error.revision)))
+            raise
+        block = []
+        for revision, run in zip(order, runs, strict=True):
+            costs = {metric: cost for metric, cost in run.costs.items() if not math.isnan(cost)}
+            block.append(Sample(revision, costs, run.timed_out, self.random.random() - 0.5))
+            self._runs_of[self._builds[revision]] += 1
+            for metric, cost in costs.items():
+                self._readings[metric].add(revision, cost, run.timed_out)
+        self.blocks.append(block)
+        self.runs += len(block)
+        return block
+
+    def build_of(self, revision: str) -> str:
+        """The revision that stands for all those with the same installed files."""
+        return self._builds.get(revision, revision)
+
+    def tried(self, revision: str) -> bool:
+        return revision in self._builds or revision in self._broken
+
+    def broken(self, revision: str) -> bool:
+        return revision in self._broken or self.build_of(revision) in self._broken
+
+    def runs_of(self, revision: str) -> int:
+        return self._runs_of[self.build_of(revision)]
+
+    def ruler(self, metric: str) -> Ruler:
+        return self._readings[metric].ruler()
+
+    def allot_error(self) -> float:
+        """The next suspect's part of the chance of blaming an innocent commit."""
+        self._accusations += 1
+        return FALSE_BLAME_BOUND * error_share(self._accusations - 1)

@@ -1,0 +1,132 @@
+"""The level of every build that was run, fitted to all neighbouring runs. It steers and never confirms."""
+
+from collections import deque
+from collections.abc import Sequence
+from statistics import median
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bisect_perf.search.lab import Lab, Sample
+
+Matrix = NDArray[np.float64]
+
+LEAST_NOISE = 1e-3  # constant metrics have none, but the fit needs a scale
+FIRST_NOISE = 0.05  # assumed until some build has been run twice
+NEARBY = 6  # runs of one build this close together show how noisy the machine is
+RECENT = 8
+VAGUE_PRIOR = 1e-4  # precision of a level that no run has touched
+UNKNOWN = 10.0  # a standard error this large means that no chain of runs links two builds
+ERROR_FACTOR = 1.15
+FEW_RUNS = 1.0
+
+
+class Noise:
+    """How much two nearby runs of one build differ. Machines have calm and busy spells."""
+
+    def __init__(self) -> None:
+        self._latest: deque[tuple[str, float]] = deque(maxlen=NEARBY)
+        self._jumps: deque[float] = deque(maxlen=200)
+
+    def add(self, build: str, value: float) -> None:
+        earlier = next((old for other, old in reversed(self._latest) if other == build), None)
+        if earlier is not None:
+            self._jumps.append(abs(value - earlier))
+        self._latest.append((build, value))
+
+    def now(self) -> float:
+        jumps = list(self._jumps)
+        if len(jumps) < 4:
+            return max([FIRST_NOISE, *jumps])
+        recent = jumps[-RECENT:]
+        return max(LEAST_NOISE, 0.4 * median(jumps) + 0.3 * median(recent) + 0.2 * sum(recent) / len(recent))
+
+
+class Levels:
+    """A robust regression (pseudo-Huber) of the differences between consecutive runs of a block."""
+
+    def __init__(self, lab: Lab, metric: str, sign: int) -> None:
+        self._lab, self._metric, self._sign = lab, metric, sign
+        self._start_over()
+
+    def rise(self, before: str, after: str) -> tuple[float, float]:
+        """The log ratio, turned so that the change sought is positive, and its standard error."""
+        rises, errors = self.rises([before, after])
+        return float(rises[0, 1]), float(errors[0, 1])
+
+    def rises(self, revisions: Sequence[str]) -> tuple[Matrix, Matrix]:
+        """`rise` from each revision (row) to each (column)."""
+        if self._blocks_read < len(self._lab.blocks) and self._ruler != self._lab.ruler(self._metric):
+            self._start_over()
+        at = np.array([self._place(revision) for revision in revisions])
+        self._catch_up()
+        levels, covariance = self._levels[at], self._covariance[at[:, None], at]
+        own = covariance.diagonal()
+        variances = (own + own[:, None] - 2 * covariance).clip(min=0)
+        # The tails are heavy, so what rests on a run or two is less sure than its variance says.
+        variances *= 1 + FEW_RUNS * (variances / self.noise**2).clip(max=4)
+        return self._sign * (levels - levels[:, None]), ERROR_FACTOR * np.sqrt(variances)
+
+    def _start_over(self) -> None:
+        self._ruler = self._lab.ruler(self._metric)
+        self._blocks_read = 0
+        self._places: dict[str, int] = {}
+        self._tracker = Noise()
+        self.noise = FIRST_NOISE
+        self._rows = np.empty((0, 5))  # first build, second build, difference, noise, independence
+        self._levels = np.zeros(0)
+        self._covariance = np.zeros((0, 0))
+
+    def _place(self, revision: str) -> int:
+        return self._places.setdefault(self._lab.build_of(revision), len(self._places))
+
+    def _catch_up(self) -> None:
+        unread = self._lab.blocks[self._blocks_read :]
+        self._blocks_read += len(unread)
+        rows = [row for block in unread for row in self._differences(block)]
+        if rows:
+            self._rows = np.concatenate([self._rows, rows])
+        if rows or len(self._levels) < len(self._places):
+            self._fit()
+
+    def _differences(self, block: list[Sample]) -> list[tuple[float, ...]]:
+        runs = []
+        for sample in block:
+            if self._metric in sample.costs:
+                build = self._lab.build_of(sample.revision)
+                value = self._ruler.log(sample.costs[self._metric], sample.dither)
+                self._tracker.add(build, value)
+                runs.append((self._place(build), value))
+        self.noise = self._tracker.now()
+        edges = {i for i in range(len(runs) - 1) if runs[i][0] != runs[i + 1][0]}
+        rows: list[tuple[float, ...]] = []
+        for i in sorted(edges):
+            (first, earlier), (second, later) = runs[i : i + 2]
+            independence = 2 / (2 + (i - 1 in edges) + (i + 1 in edges))  # neighbours share a run
+            rows.append((first, second, later - earlier, self.noise, independence))
+        return rows
+
+    def _fit(self) -> None:
+        size = len(self._places)
+        first, second = self._rows[:, :2].T.astype(np.intp)
+        difference, noise, independence = self._rows[:, 2:].T
+        precision, cells = independence / noise**2, first * size + second
+
+        def information(weights: Matrix) -> Matrix:
+            links = np.bincount(cells, weights, size * size).reshape(size, size)
+            links = links + links.T
+            return np.asarray(np.diag(links.sum(axis=0) + VAGUE_PRIOR) - links)
+
+        def trust(levels: Matrix) -> Matrix:
+            return 1 / np.hypot(1, (difference - levels[second] + levels[first]) / noise)
+
+        levels = np.concatenate([self._levels, np.zeros(size - len(self._levels))])
+        for _ in range(30):
+            weights = precision * trust(levels)
+            pull = weights * difference
+            pulls = np.bincount(second, pull, size) - np.bincount(first, pull, size)
+            previous, levels = levels, np.linalg.solve(information(weights), pulls).astype(np.float64)
+            if np.ptp(levels - previous) < 0.1 * self.noise:
+                break
+        self._levels = levels
+        self._covariance = np.linalg.inv(information(precision * trust(levels) ** 2)).astype(np.float64)

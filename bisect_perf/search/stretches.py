@@ -1,0 +1,63 @@
+"""Given the levels of some revisions in a row, which stretches between them may still hold a step."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bisect_perf.search.levels import Matrix
+
+Flags = NDArray[np.bool_]
+
+WORTH_HALVING = 0.7  # of the threshold: a rise so near it is cheaper to halve than to bound
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A stretch to work on, as indices into the row."""
+
+    start: int
+    stop: int
+    rise: float
+    error: float
+    clear: bool  # the rise is real; otherwise it is only not yet bounded
+
+
+def leads(rises: Matrix, errors: Matrix, threshold: float, clear_at: float, bounded_at: float) -> list[Lead]:
+    """The narrowest stretches with a clear rise or fall, then what is not bounded below the threshold.
+
+    `clear_at` and `bounded_at` are numbers of standard errors.
+    """
+    places = np.arange(len(rises))
+    forward, sizes = places[:, None] < places, np.abs(rises)
+    clear = forward & (sizes > clear_at * errors) & (sizes >= WORTH_HALVING * threshold)
+    # Level ends vouch for all between them, unless a bump has been seen there.
+    bounded = forward & (sizes + bounded_at * errors < threshold) & ~_holding(clear & (sizes >= threshold))
+    unsettled = ~_held(bounded).diagonal(1)
+    so_far = np.concatenate([[0], unsettled.cumsum()])
+    clear &= so_far[:, None] < so_far
+
+    holding = _holding(clear)
+    clear[:-1] &= ~holding[1:]
+    clear[:, 1:] &= ~holding[:, :-1]
+    spans = [(int(start), int(stop), True) for start, stop in zip(*clear.nonzero(), strict=True)]
+    for start, stop, _ in spans:
+        unsettled[start:stop] = False
+    start = 0
+    for is_unsettled, group in groupby(unsettled.tolist()):
+        stop = start + len(list(group))
+        if is_unsettled:
+            spans.append((start, stop, False))
+        start = stop
+    return [Lead(a, b, float(rises[a, b]), float(errors[a, b]), is_clear) for a, b, is_clear in spans]
+
+
+def _holding(flagged: Flags) -> Flags:
+    """The stretches that hold a flagged one, or are one."""
+    return np.logical_or.accumulate(np.logical_or.accumulate(flagged[::-1], axis=0)[::-1], axis=1)
+
+
+def _held(flagged: Flags) -> Flags:
+    """The stretches that lie within a flagged one."""
+    return _holding(flagged.T).T
