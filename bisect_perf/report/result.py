@@ -1,6 +1,6 @@
 """The result of a run as data: `result.json`, and all that any report may draw on."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -8,6 +8,17 @@ from bisect_perf.machine.records import Conditions, Machine, Thermal
 
 Outcome = Literal["found", "gradual", "no-regression", "inconclusive", "compared"]
 Verdict = Literal["slower", "faster", "same", "unclear"]
+
+# `verify` hands these to git, uv and the file system, so none may pass for an option or leave its folder.
+_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]*"
+_PART = r"([^/.\x00-\x1f]|\.[^/.\x00-\x1f]|\.\.[^/\x00-\x1f])[^/\x00-\x1f]*"  # anything but . and ..
+Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{7,64}$")]
+Name = Annotated[str, Field(pattern=rf"^{_NAME}$")]
+Package = Annotated[str, Field(pattern=rf"^({_NAME}( ?\[[A-Za-z0-9._, -]*\])?)?$")]
+Argument = Annotated[str, Field(pattern=r"^([^-\x00-\x1f][^\x00-\x1f]*)?$")]
+RelativePath = Annotated[str, Field(pattern=rf"^{_PART}(/{_PART})*$")]
+Variable = Annotated[str, Field(pattern=r"^[^=\x00]+$")]
+Count = Annotated[int, Field(gt=-(10**12), lt=10**12)]
 
 
 class Record(BaseModel):
@@ -35,17 +46,17 @@ class MetricEffect(Effect):
 
 
 class Comparison(MetricEffect):
-    side: int
+    side: Count
     output_differs: bool = False
 
 
 class Source(Record):
     """Where a source build comes from."""
 
-    repository: str  # an address that others can clone; "" for a repository that is only local
-    commit: str
+    repository: Argument  # an address that others can clone; "" for a repository that is only local
+    commit: Hash | Literal[""]  # "" for a folder that is not in git
     subject: str = ""
-    subdirectory: str = ""
+    subdirectory: RelativePath | Literal["", "."] = ""
     uncommitted_changes: bool = False
 
 
@@ -54,13 +65,13 @@ class Revision(Record):
 
     id: str
     label: str  # "0.22.1", "750e22b4", "good + 12 upgrades"
-    package: str = ""  # with extras; "" for a whole set of pins
-    version: str = ""
+    package: Package = ""  # with extras; "" for a whole set of pins
+    version: Argument = ""
     source: Source | None = None
     yanked: bool = False
-    python: str = ""
-    pins: dict[str, str] = {}  # everything installed, by name
-    variables: dict[str, str] = {}  # of this side of a comparison alone
+    python: Argument = ""
+    pins: dict[Name, Argument] = {}  # everything installed, by name
+    variables: dict[Variable, str] = {}  # of this side of a comparison alone
     build_seconds: float = 0
     skipped: str = ""  # why it could not be tested
     log_excerpt: str = ""
@@ -80,7 +91,7 @@ class Sample(Record):
 
 class Point(Record):
     revision: str
-    position: int  # along the stage's history, oldest first
+    position: Count  # along the stage's history, oldest first
     level: float  # cost over that of the stage's oldest revision, from side-by-side runs
 
 
@@ -91,7 +102,7 @@ class Stage(Record):
     package: str = ""
     before: str  # revision ids
     after: str
-    candidates: int  # releases, commits or differing packages
+    candidates: Count  # releases, commits or differing packages
     curve: list[Point] = []
 
 
@@ -105,7 +116,7 @@ class FunctionGrowth(Record):
 
 
 class Commit(Record):
-    hash: str
+    hash: Hash
     subject: str
     date: str = ""
     url: str = ""
@@ -125,7 +136,7 @@ class Culprit(Effect):
     package: str
     together_with: list[str] = []
     releases: tuple[str, str] | None = None
-    commits: list[str] = []
+    commits: list[Hash] = []
     share: float
     before: str  # ids of the two revisions whose comparison decided
     after: str
@@ -143,7 +154,7 @@ class Suspect(Record):
 
     before: str
     after: str
-    candidates: int
+    candidates: Count
 
 
 class Advice(Record):
@@ -152,16 +163,16 @@ class Advice(Record):
 
 
 class Workload(Record):
-    script: str = ""  # its name among `files`; "" for a command
+    script: RelativePath | Literal[""] = ""  # its name among `files`; "" for a command
     arguments: list[str] = []  # the script's, or the whole command
-    files: dict[str, str] = {}  # the text of the script and of its modules, by relative path
+    files: dict[RelativePath, str] = {}  # the text of the script and of its modules, by relative path
     sha256: str = ""
-    variables: dict[str, str] = {}  # from --env; inherited ones are never stored
+    variables: dict[Variable, str] = {}  # from --env; inherited ones are never stored
     metric_pattern: str = ""
 
 
 class Build(Record):
-    variables: dict[str, str] = {}
+    variables: dict[Variable, str] = {}
     config_settings: list[str] = []
     patches: list[str] = []  # their text
     command: str = ""
@@ -169,9 +180,9 @@ class Build(Record):
 
 
 class Totals(Record):
-    runs: int = 0
-    failed_runs: int = 0  # of revisions that otherwise ran
-    builds: int = 0
+    runs: Count = 0
+    failed_runs: Count = 0  # of revisions that otherwise ran
+    builds: Count = 0
     seconds: float = 0
     build_seconds: float = 0
     run_seconds: float = 0
@@ -185,7 +196,7 @@ class Result(Record):
     offsets: list[Culprit] = []
     comparisons: list[Comparison] = []
 
-    package: str = ""
+    package: Package = ""
     seeking: Literal["slowdown", "fix"] = "slowdown"
     sides: list[str] = []  # revision ids: good and bad, or the sides of a comparison
     reason: str = ""  # why this outcome, where it is not `found`
@@ -196,6 +207,7 @@ class Result(Record):
     notes: list[str] = []
     advice: list[Advice] = []
     min_effect: float = 0.03
+    confidence: float = 0.95  # of every interval
     false_blame_bound: float = 0  # the chance, over the whole run, of naming an innocent commit
 
     metrics: list[Metric] = []

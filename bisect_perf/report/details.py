@@ -1,0 +1,248 @@
+"""The folded sections: everything that a maintainer might ask for next."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+
+from bisect_perf.report import quantities, steps
+from bisect_perf.report.document import (
+    Block,
+    Bullets,
+    Code,
+    Line,
+    Listing,
+    Paragraph,
+    Section,
+    Strong,
+    Table,
+    prose,
+)
+from bisect_perf.report.findings import MOST_SIDES, named_steps
+from bisect_perf.report.measurements import Measurements
+from bisect_perf.report.quantities import count, duration, quantity
+from bisect_perf.report.result import FunctionGrowth, MetricEffect, Result
+
+
+def details(data: Measurements) -> list[Section]:
+    result = data.result
+    skipped = sum(bool(revision.skipped) for revision in result.revisions)
+    sections = [
+        Section("Measurements", _measurements(data)),
+        Section("Profile", _profiles(data)),
+        Section("Pins", _pins(data)),
+        Section("Machine and thermal state", _machine(result)),
+        Section(f"Skipped revisions ({skipped:,})", _skipped(data)),
+        Section("Script" if result.workload.script else "Workload", _workload(result)),
+        Section("Build settings", _build(result)),
+        Section("Command", _command(result)),
+    ]
+    return [section for section in sections if section.blocks]
+
+
+def totals(result: Result) -> str:
+    spent = result.totals
+    parts = f" (building {duration(spent.build_seconds)}, running {duration(spent.run_seconds)})"
+    work = f"{count(spent.runs, 'run')} and {count(spent.builds, 'build')} in {duration(spent.seconds)}"
+    return work + (parts if spent.build_seconds or spent.run_seconds else "")
+
+
+def credit(result: Result) -> str:
+    when = f" on {result.finished[:10]}" if result.finished else ""
+    return f"Measured with {f'perf-bisect {result.tool_version}'.strip()}{when}: {totals(result)}."
+
+
+def _measurements(data: Measurements) -> list[Block]:
+    result, metric = data.result, data.result.metric
+    in_stages = [
+        point.revision for stage in result.stages for point in sorted(stage.curve, key=lambda at: at.position)
+    ]
+    rows = []
+    for identity in dict.fromkeys([*in_stages, *result.sides, *(each.id for each in result.revisions)]):
+        revision, runs, values = data.revision(identity), data.runs(identity), data.values(identity)
+        if not runs:
+            continue
+        timeouts = sum(run.timed_out for run in runs)
+        middle = data.median(identity)
+        subject = revision.source.subject if revision.source else ""
+        cells: list[Line] = [
+            [Code(data.marked_label(identity)), *([" ", Code(subject)] if subject else [])],
+            [f"{len(runs):,}", f" ({timeouts:,} timed out)" if timeouts else ""],
+            ["" if middle is None else quantity(middle, metric.unit)],
+            [" to ".join(quantity(end(values), metric.unit) for end in (min, max)) if values else ""],
+        ]
+        rows.append(cells)
+    blocks: list[Block] = []
+    if rows:
+        method = (
+            f" ({metric.better} is better). Each run is one process; warm-up runs are left out. Ratios come"
+            " only from runs made side by side, so they can differ from the ratios of these medians."
+        )
+        blocks += [
+            Paragraph(["The metric is ", Code(quantities.metric_name(metric.name)), method]),
+            Table(["Revision", "Runs", "Median", "Range"], rows),
+        ]
+    columns = [
+        ("Bad end over good", result.ends),
+        *((name, step.metrics) for name, step in named_steps(data)),
+    ]
+    return blocks + _every_metric(data, [(name, effects) for name, effects in columns if effects])
+
+
+def _every_metric(data: Measurements, columns: Sequence[tuple[str, list[MetricEffect]]]) -> list[Block]:
+    by_metric = [{effect.metric: effect for effect in effects} for _, effects in columns]
+    rows: list[list[Line]] = [
+        [
+            [Code(quantities.metric_name(name))],
+            *(
+                steps.judged(column[name], data.metric(name)) if name in column else []
+                for column in by_metric
+            ),
+        ]
+        for name in dict.fromkeys(name for column in by_metric for name in column)
+    ]
+    if len(rows) < 2:
+        return []
+    legend = f"Every metric, with {data.result.confidence:.0%} intervals:"
+    return [Paragraph([legend]), Table(["Metric", *(name for name, _ in columns)], rows)]
+
+
+def profile_table(profile: Sequence[FunctionGrowth]) -> Table:
+    rows = []
+    for row in profile:
+        growth = row.after_seconds - row.before_seconds
+        cells: list[Line] = [
+            [
+                Code(row.function),
+                " (native)" if row.native else "",
+                *([" ", Strong("touched")] if row.touched else []),
+            ],
+            [Code(row.file)],
+            [quantity(row.before_seconds, "s")],
+            [quantity(row.after_seconds, "s")],
+            [f"{'+' if growth > 0 else ''}{quantity(growth, 's')}"],
+        ]
+        rows.append(cells)
+    return Table(["Function", "File", "Before", "After", "Change"], rows)
+
+
+def _profiles(data: Measurements) -> list[Block]:
+    blocks: list[Block] = []
+    named = named_steps(data)
+    for name, step in named:
+        if (explanation := step.explanation) and (explanation.profile or explanation.profile_note):
+            heading = [Strong(f"{name}:"), " "] if len(named) > 1 else []
+            touched = any(row.touched for row in explanation.profile)
+            legend = " “Touched” marks functions that the change added, edited or removed." if touched else ""
+            blocks.append(Paragraph([*heading, *prose(explanation.profile_note), legend]))
+            blocks += [profile_table(explanation.profile)] if explanation.profile else []
+    return blocks
+
+
+def _pins(data: Measurements) -> list[Block]:
+    blocks: list[Block] = []
+    shared: dict[str, str] = {}
+    for sides in dict.fromkeys(
+        [tuple(data.result.sides[:MOST_SIDES]), tuple(data.deciding_sides()[:MOST_SIDES])]
+    ):
+        pins = [
+            {"Python": revision.python, **revision.pins}
+            for revision in map(data.revision, sides)
+            if revision.pins
+        ]
+        if not pins or len(pins) < len(sides):
+            continue
+        shared = {name: pin for name, pin in pins[0].items() if all(each.get(name) == pin for each in pins)}
+        rows: list[list[Line]] = [
+            [[name], *([Code(each[name])] if each.get(name) else ["absent"] for each in pins)]
+            for name in sorted({name for each in pins for name in each} - set(shared))
+        ]
+        labels = [Code(data.label(side)) for side in sides]
+        blocks += [Table(["Pins that differ", *labels], rows)] if rows else []
+    if lines := [f"{name}=={pin}" for name, pin in shared.items() if name != "Python"]:
+        blocks += [
+            Paragraph(["The same on every side of the deciding comparison:"]),
+            Listing("\n".join(lines)),
+        ]
+    if shared.get("Python"):
+        blocks.append(Paragraph(["Python ", Code(shared["Python"]), " on every side."]))
+    return blocks
+
+
+def _machine(result: Result) -> list[Block]:
+    thermal = result.thermal
+    conditions = [sample.conditions for sample in result.samples]
+    rows = list(result.machine.facts.items())
+    if conditions:
+        rows.append(("Sensors", ", ".join(thermal.sensors) or "none, so heat was not observed"))
+        if degrees := [each.temperature for each in conditions if each.temperature is not None]:
+            limit = "" if thermal.max_temp is None else f", limit {thermal.max_temp:.0f} °C"
+            rows.append(("Temperature before runs", f"{min(degrees):.0f} to {max(degrees):.0f} °C{limit}"))
+        if known := [each.throttled for each in conditions if each.throttled is not None]:
+            rows.append(("Throttled runs", f"{sum(known):,} of {len(known):,}"))
+        rows.append(("Pauses", f"{duration(thermal.waited)} in all" if thermal.waited else "none"))
+        if dropped := [each.dropped for each in conditions if each.dropped]:
+            rows.append(("Dropped runs", f"{len(dropped):,}: {'; '.join(dict.fromkeys(dropped))}"))
+    return [Bullets([[Strong(f"{label}:"), " ", value] for label, value in rows])] if rows else []
+
+
+def _skipped(data: Measurements) -> list[Block]:
+    skipped = [revision for revision in data.result.revisions if revision.skipped]
+    rows: list[list[Line]] = [
+        [
+            [Code(data.marked_label(each.id)), " ", Code(each.source.subject if each.source else "")],
+            prose(each.skipped),
+            [Code(each.log)],
+        ]
+        for each in skipped
+    ]
+    blocks: list[Block] = [Table(["Revision", "Why", "Log"], rows)] if rows else []
+    # A broken stretch repeats one error, so a few different ones say it all.
+    excerpts = {each.log_excerpt: each.label for each in skipped if each.log_excerpt}
+    for excerpt, label in list(excerpts.items())[:3]:
+        blocks += [Paragraph(["From the log of ", Code(label), ":"]), Listing(excerpt)]
+    return blocks
+
+
+def _settings(variables: Mapping[str, str]) -> str:
+    return "\n".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
+
+
+def _captioned(*listings: tuple[str, str, str]) -> list[Block]:
+    blocks: list[Block] = []
+    for caption, text, language in listings:
+        blocks += [Paragraph([caption]), Listing(text, language)] if text else []
+    return blocks
+
+
+def _workload(result: Result) -> list[Block]:
+    workload = result.workload
+    blocks = _captioned(
+        ("Arguments:" if workload.script else "Command:", shlex.join(workload.arguments), "sh"),
+        ("Variables:", _settings(workload.variables), "sh"),
+        ("The metric was read with this pattern:", workload.metric_pattern, "text"),
+    )
+    for name in sorted(workload.files, key=lambda name: name != workload.script):
+        checksum = (
+            [", SHA-256 ", Code(workload.sha256)] if name == workload.script and workload.sha256 else []
+        )
+        language = "python" if name == workload.script or name.endswith(".py") else "text"
+        blocks += [Paragraph([Code(name), *checksum]), Listing(workload.files[name], language)]
+    return blocks
+
+
+def _build(result: Result) -> list[Block]:
+    build = result.build
+    return _captioned(
+        ("Variables:", _settings(build.variables), "sh"),
+        ("Config settings:", "\n".join(build.config_settings), "text"),
+        ("Build command:", build.command, "sh"),
+        ("Ready-made wheels from:", build.wheel_url, "text"),
+        *(("Patch:", patch, "diff") for patch in build.patches),
+    )
+
+
+def _command(result: Result) -> list[Block]:
+    verify = "perf-bisect verify result.json" if result.culprits else ""
+    return _captioned(
+        ("To repeat it all:", result.command, "sh"),
+        ("To repeat only the deciding comparison, from the result file alone:", verify, "sh"),
+    )

@@ -1,0 +1,85 @@
+"""Writing a result's files, and reading a result that someone else wrote."""
+
+import json
+import os
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from bisect_perf.errors import UserError
+from bisect_perf.report.markdown import render_markdown
+from bisect_perf.report.measurements import Measurements
+from bisect_perf.report.page import render_page
+from bisect_perf.report.plots import draw
+from bisect_perf.report.result import Result
+from bisect_perf.report.text import one_line
+
+SIZE_LIMIT = 25 * 2**20  # the most that can be attached to an issue
+_WHAT_TO_GIVE = "Give the result.json that perf-bisect wrote, unedited."
+
+
+def write_reports(result: Result, folder: Path, json_copy: Path | None = None) -> None:
+    """The data goes first, since `perf-bisect report` can make all the rest from it."""
+    stored = (result.model_dump_json(indent=1) + "\n").encode()
+    _write(folder / "result.json", stored)
+    data = Measurements(result)
+    markdown = render_markdown(data)
+    _write(folder / "report.md", markdown.encode())
+    if json_copy:
+        _write(json_copy, stored)
+    plots = draw(data)
+    _write(folder / "report.html", render_page(data, plots.figures).encode())
+    _write(folder / "plot.png", plots.png)
+    if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            with open(step_summary, "a", encoding="utf-8") as file:
+                file.write(f"\n{markdown}")
+        except OSError as error:
+            hint = f"Unset GITHUB_STEP_SUMMARY or make that file writable. The reports are in {folder}."
+            raise UserError(f"Cannot add to the step summary: {error.strerror}.", hint) from error
+
+
+def _write(path: Path, content: bytes) -> None:
+    try:
+        if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
+            path.write_bytes(content)
+            return
+        path = path.resolve()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f".{path.name}.{os.getpid()}")
+        try:
+            partial.write_bytes(content)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise UserError(
+            f"Cannot write {path}: {error.strerror}.", "Make room, or choose another place."
+        ) from error
+
+
+def load_result(path: Path) -> Result:
+    try:
+        with path.open("rb") as file:
+            content = file.read(SIZE_LIMIT + 1)
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.", _WHAT_TO_GIVE) from error
+    if len(content) > SIZE_LIMIT:
+        raise UserError(f"{path} is over {SIZE_LIMIT >> 20} MiB, the limit for a result.", _WHAT_TO_GIVE)
+    try:
+        stored = json.loads(content)
+        clean = json.dumps(stored, allow_nan=False)
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is not valid JSON: {one_line(str(error), 200)}.", _WHAT_TO_GIVE) from error
+    if not isinstance(stored, dict) or "schema" not in stored:
+        raise UserError(f"{path} is not a result of perf-bisect: it has no `schema`.", _WHAT_TO_GIVE)
+    if isinstance(stored["schema"], int) and stored["schema"] > 1:
+        raise UserError(f"{path} was written by a newer perf-bisect.", "Upgrade perf-bisect to read it.")
+    try:
+        return Result.model_validate_json(clean)
+    except ValidationError as error:
+        problems = error.errors(include_url=False, include_input=False)[:8]
+        lines = [one_line(f"{'.'.join(map(str, each['loc']))}: {each['msg']}", 160) for each in problems]
+        raise UserError(
+            f"{path} does not match the result schema.", _WHAT_TO_GIVE, "\n".join(lines)
+        ) from error

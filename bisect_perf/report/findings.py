@@ -1,0 +1,160 @@
+"""What follows the verdict in plain view: the chain, each step's details, notes and advice."""
+
+from collections import defaultdict
+
+from bisect_perf.report import quantities, steps
+from bisect_perf.report.document import (
+    Block,
+    Bullets,
+    Code,
+    Heading,
+    Line,
+    Listing,
+    Paragraph,
+    Span,
+    Table,
+    joined,
+    prose,
+)
+from bisect_perf.report.measurements import Measurements
+from bisect_perf.report.quantities import count, percent
+from bisect_perf.report.result import Comparison, Culprit, Stage
+
+MOST_STEPS = 20
+MOST_SIDES = 20
+
+
+def findings(data: Measurements) -> list[Block]:
+    result = data.result
+    blocks = [*_comparison(data), *_chain(data)]
+    for name, step in named_steps(data):
+        blocks += _step(data, name, step)
+    if (left := len(result.culprits) + len(result.offsets) - MOST_STEPS) > 0:
+        blocks.append(Paragraph([f"Cut here: {count(left, 'more step')} in result.json."]))
+    for side, difference in list(result.output_differences.items())[:MOST_SIDES]:
+        label = data.label(result.sides[side]) if 0 <= side < len(result.sides) else f"side {side + 1}"
+        blocks += [Heading(["How the output differs with ", Code(label)]), Listing(difference, "diff")]
+    if notes := _notes(data):
+        blocks += [Heading(["Notes"]), Bullets(notes)]
+    if result.advice:
+        blocks.append(Heading(["What next"]))
+    for advice in result.advice:
+        blocks.append(Paragraph(prose(advice.text)))
+        blocks += [Listing(advice.command, "sh")] if advice.command else []
+    return blocks
+
+
+def named_steps(data: Measurements) -> list[tuple[str, Culprit]]:
+    result = data.result
+    found, offset = ("Fix", "Offsetting slowdown") if result.seeking == "fix" else ("Culprit", "Partial fix")
+    return [
+        (f"{word} {number}" if len(group) > 1 else word, step)
+        for word, group in ((found, result.culprits), (offset, result.offsets))
+        for number, step in enumerate(group, 1)
+    ][:MOST_STEPS]
+
+
+def _comparison(data: Measurements) -> list[Block]:
+    result = data.result
+    by_metric: dict[str, dict[int, Comparison]] = defaultdict(dict)
+    for row in result.comparisons:
+        by_metric[row.metric][row.side] = row
+    sides = result.sides[:MOST_SIDES]
+    if not by_metric or not sides:
+        return []
+    rows = []
+    for name, by_side in by_metric.items():
+        metric = data.metric(name)
+        cells: list[Line] = [[Code(quantities.metric_name(name))]]
+        for index, side in enumerate(sides):
+            value = data.median(side, name)
+            cell: list[Span] = [] if value is None else [quantities.quantity(value, metric.unit)]
+            if index in by_side:
+                cell += [", " if cell else "", *steps.judged(by_side[index], metric)]
+            cells.append(cell)
+        rows.append(cells)
+    legend = f"Medians, each with its cost over the first side's and the {result.confidence:.0%} interval."
+    return [Table(["Metric", *(Code(data.marked_label(side)) for side in sides)], rows), Paragraph([legend])]
+
+
+def _chain(data: Measurements) -> list[Block]:
+    """Worth its lines only where the search went through more than one package."""
+    stages = data.result.stages
+    if len({stage.package for stage in stages}) < 2 and all(stage.kind != "packages" for stage in stages):
+        return []
+    return [Heading(["How it was traced"]), Bullets([_link(data, stage) for stage in stages[:MOST_STEPS]])]
+
+
+def _link(data: Measurements, stage: Stage) -> Line:
+    ends: list[Span] = [" between ", Code(data.label(stage.before)), " and ", Code(data.label(stage.after))]
+    culprits = data.result.culprits
+    own = [step for step in culprits[:MOST_STEPS] if step.package == stage.package]
+    answers: list[Span]
+    if stage.kind == "packages":
+        line = [count(stage.candidates, "package"), " differs" if stage.candidates == 1 else " differ", *ends]
+        answers = [*dict.fromkeys(steps.packages(step) for step in culprits if step.kind != "interpreter")]
+        return [*line, "; the change comes with ", *joined(answers)] if answers else line
+    if stage.kind == "releases":
+        answers = [*dict.fromkeys(" → ".join(step.releases) for step in own if step.releases)]
+    else:
+        marks = data.marks(stage)
+        answers = [Code(data.label(step.after)) for step in own if step.after in marks]
+    line = [f"{count(stage.candidates, stage.kind[:-1])} of {stage.package or 'the package'}", *ends]
+    return [*line, "; the step is at ", *joined(answers)] if answers else line
+
+
+def _step(data: Measurements, name: str, step: Culprit) -> list[Block]:
+    result, explanation = data.result, step.explanation
+    commits = steps.commits(step)
+    facts: list[Line] = []
+    if len(result.culprits) > 1 or step in result.offsets[:MOST_STEPS]:
+        moved = steps.movement(data, step.before, step.after, step, result.metric)
+        facts.append(steps.identity(data, step))
+        facts.append(
+            [*steps.size(data, step, result.metric), ": ", *moved, f"; {percent(abs(step.share))} of the gap"]
+        )
+    if len(commits) == 1:
+        facts.append(
+            ["Commit ", Code(commits[0].hash), f" of {commits[0].date[:10]}" if commits[0].date else ""]
+        )
+    if step.note:
+        facts.append(prose(step.note))
+    if explanation and explanation.files:
+        facts.append(
+            [f"Changes {count(len(explanation.files), 'file')}: ", *joined([*map(Code, explanation.files)])]
+        )
+    if len(commits) > 1 and (request := steps.pull_request(step)):
+        facts.append(["See ", *request])
+    others = [row for row in step.metrics if row.metric != result.metric.name]
+    for verdict, words in (("slower", "Worse too" if step.ratio >= 1 else "But worse"), ("faster", "Better")):
+        if names := [Code(quantities.metric_name(row.metric)) for row in others if row.verdict == verdict]:
+            facts.append([f"{words}: ", *joined(names, 5)])
+    blocks: list[Block] = [Bullets(facts)] if facts else []
+    if len(commits) > 1:
+        rows: list[list[Line]] = [[steps.commit_line(commit), [commit.date[:10]]] for commit in commits]
+        blocks.append(Table(["One of these commits", "Date"], rows))
+    if explanation and explanation.new_variables:
+        variables = joined([*map(Code, explanation.new_variables)], 20)
+        then = ", which may undo its effect. To try other values:" if explanation.compare_command else "."
+        blocks.append(Paragraph(["The change newly reads ", *variables, " from the environment", then]))
+        blocks += [Listing(explanation.compare_command, "sh")] if explanation.compare_command else []
+    if step.output_difference:
+        blocks += [Paragraph(["It changes the workload's output:"]), Listing(step.output_difference, "diff")]
+    return [Heading([name]), *blocks] if blocks else []
+
+
+def _notes(data: Measurements) -> list[Line]:
+    result, totals = data.result, data.result.totals
+    notes: list[Line] = [prose(result.reason)] if result.reason and result.culprits else []
+    notes += [prose(note) for note in dict.fromkeys([*result.notes, *result.thermal.notes])]
+    if totals.failed_runs:
+        runs = max(totals.runs, totals.failed_runs)
+        rate = percent(totals.failed_runs / runs)
+        notes.append(
+            [f"The workload failed in {totals.failed_runs:,} of {runs:,} runs ({rate}); they were repeated."]
+        )
+    for suspect in result.suspects if result.outcome != "inconclusive" else []:
+        before, after = (Code(data.label(side)) for side in (suspect.before, suspect.after))
+        left = f" ({count(suspect.candidates, 'candidate')}), but it was not confirmed."
+        notes.append(["A further step may lie between ", before, " and ", after, left])
+    return notes

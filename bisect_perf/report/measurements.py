@@ -1,0 +1,85 @@
+"""Looking things up in a result. It may be partial or a stranger's, so no reference is taken on trust."""
+
+from collections import defaultdict
+from statistics import median
+
+from bisect_perf.report.result import Culprit, Metric, MetricEffect, Result, Revision, Sample, Stage
+
+
+def counts(sample: Sample) -> bool:
+    return not (sample.purpose == "warm-up" or sample.failed or sample.conditions.dropped)
+
+
+class Measurements:
+    def __init__(self, result: Result) -> None:
+        self.result = result
+        self._revisions = {revision.id: revision for revision in result.revisions}
+        self._metrics = {metric.name: metric for metric in [*result.metrics, result.metric]}
+        self._runs: dict[str, list[Sample]] = defaultdict(list)
+        for sample in filter(counts, result.samples):
+            self._runs[sample.revision].append(sample)
+
+    def revision(self, identity: str) -> Revision:
+        return self._revisions.get(identity) or Revision(id=identity, label=identity)
+
+    def metric(self, name: str) -> Metric:
+        return self._metrics.get(name) or Metric(name=name, unit="", better="lower")
+
+    def label(self, identity: str) -> str:
+        revision = self.revision(identity)
+        settings = (f"{name}={value}" for name, value in revision.variables.items())
+        return " ".join([revision.label, *(word for word in settings if word not in revision.label)])
+
+    def marked_label(self, identity: str) -> str:
+        revision = self.revision(identity)
+        changed = revision.source and revision.source.uncommitted_changes
+        mark = " (yanked)" if revision.yanked else " (uncommitted changes)" if changed else ""
+        return self.label(identity) + mark
+
+    def runs(self, identity: str) -> list[Sample]:
+        return self._runs.get(identity, [])
+
+    def values(self, identity: str, metric: str = "") -> list[float]:
+        name = metric or self.result.metric.name
+        return [run.values[name] for run in self.runs(identity) if name in run.values]
+
+    def median(self, identity: str, metric: str = "") -> float | None:
+        values = self.values(identity, metric)
+        return median(values) if values else None
+
+    def side_by_side(self, before: str, after: str, metric: str = "") -> tuple[list[float], list[float]]:
+        """The values of two revisions from the blocks that held both: the confirming ones, if any."""
+        name = metric or self.result.metric.name
+        first, second = ([run for run in self.runs(side) if name in run.values] for side in (before, after))
+        shared = {run.block for run in first} & {run.block for run in second}
+        blocks = shared & {run.block for run in first if run.purpose == "confirm"} or shared
+        return (
+            [run.values[name] for run in first if run.block in blocks],
+            [run.values[name] for run in second if run.block in blocks],
+        )
+
+    def ends(self) -> MetricEffect | None:
+        return next((end for end in self.result.ends if end.metric == self.result.metric.name), None)
+
+    def deciding_sides(self) -> list[str]:
+        """The revisions whose comparison the outcome rests on."""
+        culprits = self.result.culprits
+        return [culprits[0].before, culprits[0].after] if culprits else self.result.sides
+
+    def marks(self, stage: Stage) -> dict[str, str]:
+        """What to write beside the revisions of a stage at which a confirmed step arrives."""
+        found = "fix" if self.result.seeking == "fix" else "culprit"
+        marks = {}
+        for steps, word in ((self.result.offsets, "offset"), (self.result.culprits, found)):
+            for step in steps[:20]:
+                for point in stage.curve:
+                    if self._arrives(step, stage, self.revision(point.revision)):
+                        marks[point.revision] = word
+        return marks
+
+    @staticmethod
+    def _arrives(step: Culprit, stage: Stage, revision: Revision) -> bool:
+        if revision.id == step.after:
+            return True
+        same_releases = stage.kind == "releases" and stage.package in ("", step.package)
+        return same_releases and step.releases is not None and step.releases[1] == revision.version

@@ -1,0 +1,109 @@
+"""Recognising secrets: by the name they go under, by their shape, or by their place in an address."""
+
+import re
+from collections.abc import Iterator, Mapping
+from urllib.parse import unquote
+
+# A word in a shell, an address and Python alike, so that whatever held a secret still parses.
+REDACTED = "__REDACTED__"
+
+_SHAPES = re.compile(
+    r"\b(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}|hf_[A-Za-z0-9]{30,}|npm_[A-Za-z0-9]{30,}"
+    r"|pypi-Ag[\w-]{20,}|[sr]k_live_\w{16,}|sk-(?=[\w-]{0,40}\d)[\w-]{20,}|xox[a-z]-[\w-]{10,}"
+    r"|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{35}|(?<!-)eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\w+/=\s\\:,]*(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?"
+    r"|(?<=Bearer )(?=[\w.~+/-]{0,40}\d)[\w.~+/=-]{8,}|(?<=Authorization: Basic )[\w+/=]{8,}"
+    r"|(?<=Authorization: token )[\w.-]{8,}"
+)
+_LOGIN = re.compile(r"(?P<scheme>\b[a-z]{2,12})://(?P<login>[^\s/\"'<>]{1,2000})@", re.I)
+_QUERY = re.compile(
+    r"([?&][\w-]{0,30}(?:token|password|secret|signature|credential|api_?key|(?<=[?&])sig)=)[^\s&\"'#{}]+",
+    re.I,
+)
+_SETTING = re.compile(
+    r"(?<![\w-])(?P<name>[\w-]{3,80}+)(?P<link>[\"']?\]?[ \t]{0,3}(?:=(?!=)|:)[ \t]{0,3}|[ ](?!-))"
+    r"(?=(?P<value>\"[^\"\n]{1,2000}\"|'[^'\n]{1,2000}'|[^\s\"']{1,2000}))"
+)
+_CERTAIN = re.compile(
+    r"PASSWORD|PASSWD|PASSPHRASE|SECRET(?![A-Z])|CREDENTIAL|(?:API|ACCESS|PRIVATE)_?KEY|AUTH_?TOKEN"
+)
+_LIKELY = re.compile(r"TOKEN(?![A-Z])|(?:^|_)(?:KEY|AUTH|PAT|COOKIE|DSN|PASS|WEBHOOK)(?:_URL)?$|_PWD$")
+_ABOUT_A_SECRET = re.compile(
+    r"_(?:FILE|PATH|DIR|ID|IDS|COUNT|SIZE|LENGTH|LEN|LIMIT|NAME|TYPE|PROVIDER|STORE)$"
+)
+_SWITCH = re.compile(r"[\d.]{1,5}|true|false|yes|no|on|off|none|null|", re.I)
+
+
+def looks_secret(name: str, value: str) -> bool:
+    """For an environment variable. MAX_TOKENS=128 and TOKENIZERS_PARALLELISM=false are settings."""
+    name = name.upper().replace("-", "_")
+    if _ABOUT_A_SECRET.search(name) or REDACTED in value:
+        return False
+    if _CERTAIN.search(name):
+        return not _SWITCH.fullmatch(value) or (value.isdigit() and len(value) > 3)
+    if not _LIKELY.search(name) or _SWITCH.fullmatch(value):
+        return False
+    return len(value) >= 12 or not value.isalpha() or not name.endswith("KEY")  # not SORT_KEY=name
+
+
+def _is_secret_setting(match: re.Match[str], *, code: bool) -> bool:
+    name, link, written = match.group("name", "link", "value")
+    value = written.strip("\"'")
+    if link == " " and not name.startswith("--"):
+        return False
+    if (code and written == value and not link.endswith("=")) or not looks_secret(name, value):
+        return False
+    random = len(value) >= 16 and re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=-]+", value) is not None
+    certain = _CERTAIN.search(name.upper().replace("-", "_")) is not None
+    if code:  # `token = "word"` is a parser's business, and `password = ask()` holds none
+        return written != value and (certain or (random and name.lower() != "key"))
+    if link == "=" or link == " ":  # as a shell takes it
+        return (certain or random or name.isupper()) and not value.startswith("$")
+    return random or (certain and (written != value or not value.isalpha()))
+
+
+def values_in(variables: Mapping[str, str]) -> Iterator[str]:
+    for name, value in variables.items():
+        if looks_secret(name, value):
+            yield value
+            yield from value.splitlines()
+        yield from _passwords(value)
+
+
+def values_on(command_line: str) -> Iterator[str]:
+    yield from _passwords(command_line)
+    for match in _SETTING.finditer(command_line):
+        if _is_secret_setting(match, code=False):
+            yield match["value"].strip("\"'")
+
+
+def _passwords(text: str) -> Iterator[str]:
+    for match in _LOGIN.finditer(text):
+        password = match["login"].partition(":")[2]
+        yield from (password, unquote(password))
+
+
+def without_login(address: str) -> str:
+    """An address that others can use as it stands."""
+    return _LOGIN.sub(lambda match: match[0] if match["login"] == "git" else f"{match['scheme']}://", address)
+
+
+def redact(text: str, *, code: bool = False) -> str:
+    """In `code`, only literals go, so that it still runs."""
+
+    def login(match: re.Match[str]) -> str:
+        user, _, password = match["login"].partition(":")
+        if code:
+            filled_in_later = not password or password[0] in "{%$"
+            return match[0] if filled_in_later else f"{match['scheme']}://{user}:{REDACTED}@"
+        return match[0] if match["login"] == "git" else f"{match['scheme']}://{REDACTED}@"
+
+    text = _QUERY.sub(rf"\1{REDACTED}", _LOGIN.sub(login, _SHAPES.sub(REDACTED, text)))
+    parts, done = [], 0
+    for match in _SETTING.finditer(text):
+        start, end = match.span("value")
+        if start >= done and _is_secret_setting(match, code=code):
+            quote = text[start] if text[start] in "\"'" else ""
+            parts += [text[done:start], quote, REDACTED, quote]
+            done = end
+    return "".join([*parts, text[done:]])

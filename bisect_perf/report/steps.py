@@ -1,0 +1,107 @@
+"""The words for one confirmed step, be it a culprit, a fix or an offset, and for an effect's size."""
+
+from statistics import median
+
+from bisect_perf.report import quantities
+from bisect_perf.report.document import Code, Link, Span, Strong, joined, plain
+from bisect_perf.report.measurements import Measurements
+from bisect_perf.report.result import Commit, Culprit, Effect, Metric, MetricEffect
+
+
+def commits(step: Culprit) -> list[Commit]:
+    known = {commit.hash: commit for commit in step.commit_details}
+    return [known.get(full) or Commit(hash=full, subject="") for full in step.commits]
+
+
+def commit_line(commit: Commit) -> list[Span]:
+    name = Link(commit.hash[:8], commit.url) if commit.url else Code(commit.hash[:12])
+    return [name, " ", Code(commit.subject)] if commit.subject else [name]
+
+
+def pull_request(step: Culprit) -> list[Span]:
+    address = step.explanation.pull_request if step.explanation else ""
+    if address.startswith("https://"):
+        return [Link(f"pull request {address.rpartition('/')[2]}", address)]
+    return ["pull request ", Code(address)] if address else []
+
+
+def packages(step: Culprit) -> str:
+    return (
+        f"{step.package} together with {plain(joined(step.together_with))}"
+        if step.together_with
+        else step.package
+    )
+
+
+def sides(data: Measurements, step: Culprit) -> tuple[str, str]:
+    """What the step lies between, in the terms that its reader knows best."""
+    before, after = data.revision(step.before), data.revision(step.after)
+    if step.kind == "interpreter" and before.python and after.python:
+        return before.python, after.python
+    return step.releases or (before.label, after.label)
+
+
+def _releases(data: Measurements, step: Culprit) -> str:
+    yanked = {
+        revision.version
+        for revision in data.result.revisions
+        if revision.yanked and revision.package.partition("[")[0] in ("", step.package)
+    }
+    return " and ".join(f"{name} (yanked)" if name in yanked else name for name in sides(data, step))
+
+
+def identity(data: Measurements, step: Culprit) -> list[Span]:
+    """What and where the step is, as one sentence without its full stop."""
+    before, after = sides(data, step)
+    between = f"between {_releases(data, step)}"
+    if step.kind == "interpreter":
+        return [f"the Python interpreter, {before} to {after}, not a package"]
+    if step.kind == "packaging":
+        return [f"how {packages(step)} was built or packaged, {between}, not its source code"]
+    line: list[Span]
+    if not step.commits:
+        line = [f"{packages(step)}, {between}"]
+    else:
+        found = commits(step)
+        line = commit_line(found[0])
+        if len(found) > 1:
+            names = joined([commit_line(commit)[0] for commit in found])
+            line = [f"one of {len(found)} commits that could not be tested apart (", *names, ")"]
+        line += [" in submodule ", Code(step.submodule), " of "] if step.submodule else [" in "]
+        line += [packages(step), f", {between}" if step.releases else ""]
+        if len(found) == 1 and (request := pull_request(step)):
+            line += [", from ", *request]
+    return [*line, ", brought in by ", Code(step.brought_in_by)] if step.brought_in_by else line
+
+
+def certainty(data: Measurements, effect: Effect, *, as_change: bool = True) -> str:
+    bounds = quantities.interval(effect, as_change=as_change)
+    return f"{data.result.confidence:.0%} interval {bounds}, {quantities.p_value(effect.p)}"
+
+
+def size(data: Measurements, effect: Effect, metric: Metric) -> list[Span]:
+    ratio = f"cost ratio {quantities.factor(effect.ratio)}; " if effect.ratio < 1 else ""
+    return [
+        Strong(quantities.change(effect, metric)),
+        f" ({certainty(data, effect)}; {ratio}".rstrip("; ") + ")",
+    ]
+
+
+def movement(data: Measurements, before: str, after: str, effect: Effect, metric: Metric) -> list[Span]:
+    """The metric with its two medians, where the runs are there to give them."""
+    name = Code(quantities.metric_name(metric.name))
+    first, second = data.side_by_side(before, after, metric.name)
+    if effect.at_least:
+        return [name, ", where the slow side ran into the timeout"]
+    if not first:
+        return [name]
+    old, new = (quantities.quantity(median(values), metric.unit) for values in (first, second))
+    return [name, f" went from {old} to {new}"]
+
+
+def judged(effect: MetricEffect, metric: Metric) -> list[Span]:
+    """A table cell: the verdict with its ratio and interval."""
+    if effect.verdict in ("slower", "faster"):
+        return [Strong(quantities.change(effect, metric)), f" ({quantities.interval(effect)})"]
+    bounds = quantities.interval(effect, as_change=False)
+    return [f"{effect.verdict}: {quantities.factor(effect.ratio)}× ({bounds})"]

@@ -1,0 +1,277 @@
+"""The title and the few lines that give the verdict, for each outcome."""
+
+from bisect_perf.report import quantities, steps
+from bisect_perf.report.document import Code, Line, Span, Strong, Summary, joined, plain, prose
+from bisect_perf.report.measurements import Measurements
+from bisect_perf.report.quantities import count, percent
+from bisect_perf.report.result import Comparison, Culprit, Effect, Metric
+
+Lines = list[tuple[str, Line]]
+_LISTED = 6
+
+
+def summarise(data: Measurements) -> Summary:
+    result = data.result
+    if result.outcome == "compared":
+        title, lines = _compared(data)
+    elif result.outcome == "found" and result.culprits:
+        title, lines = _one_culprit(data) if len(result.culprits) == 1 else _several_culprits(data)
+    elif result.outcome == "gradual":
+        title, lines = _gradual(data)
+    elif result.outcome == "no-regression":
+        title, lines = _no_regression(data)
+    else:
+        title, lines = _inconclusive(data)
+    return Summary(title, [(label, line) for label, line in [*lines, *_changed_output(data)] if plain(line)])
+
+
+def _claim(effect: Effect, metric: Metric) -> str:
+    words = quantities.change(effect, metric)
+    return f"uses {words}" if words.endswith("memory") else f"is {words}"
+
+
+def _subject(data: Measurements) -> str:
+    return data.result.package.partition("[")[0] or "The workload"
+
+
+def _range(data: Measurements) -> str:
+    """The user's two ends, older first."""
+    labels = [data.label(side) for side in data.result.sides[:2]]
+    if len(labels) < 2:
+        return ""
+    older, newer = reversed(labels) if data.result.seeking == "fix" else labels
+    return f" from {older} to {newer}"
+
+
+def _short_name(data: Measurements, step: Culprit) -> str:
+    if len(step.commits) == 1:
+        return f"commit {step.commits[0][:8]}"
+    if step.commits:
+        return f"one of {len(step.commits)} commits"
+    return f"{'Python' if step.kind == 'interpreter' else step.package} {steps.sides(data, step)[1]}"
+
+
+def _one_culprit(data: Measurements) -> tuple[str, Lines]:
+    result, step = data.result, data.result.culprits[0]
+    claim = _claim(step, result.metric)
+    before, after = steps.sides(data, step)
+    if step.kind == "interpreter":
+        title = f"{_subject(data)} {claim} on Python {after} than on {before}"
+    elif step.kind == "packaging":
+        title = f"{steps.packages(step)} {claim} from {before} to {after} because of its packaging"
+    elif step.commits:
+        releases = f" ({before} → {after})" if step.releases else ""
+        title = f"{steps.packages(step)} {claim} since {_short_name(data, step)}{releases}"
+    else:
+        title = f"{steps.packages(step)} {claim} in {after} than in {before}"
+    effect = [
+        *steps.size(data, step, result.metric),
+        ": ",
+        *steps.movement(data, step.before, step.after, step, result.metric),
+    ]
+    return title, [
+        ("Fix" if result.seeking == "fix" else "Culprit", steps.identity(data, step)),
+        ("Effect", effect),
+        ("Evidence", [_evidence(data, step), _false_blame(data)]),
+        ("Overall", _overall(data) if result.offsets or not 0.85 <= step.share <= 1.15 else []),
+        ("Look at", _where_to_look(step)),
+    ]
+
+
+def _several_culprits(data: Measurements) -> tuple[str, Lines]:
+    result = data.result
+    word = "Fix" if result.seeking == "fix" else "Culprit"
+    names = plain(joined([_short_name(data, step) for step in result.culprits], 3))
+    title = f"{_overall_claim(data)} in {len(result.culprits)} steps: {names}"
+    lines: Lines = [
+        (
+            f"{word} {number}",
+            [
+                *steps.identity(data, step),
+                ": ",
+                *steps.size(data, step, result.metric),
+                f", {percent(step.share)} of the gap",
+            ],
+        )
+        for number, step in enumerate(result.culprits[:_LISTED], 1)
+    ]
+    if rest := result.culprits[_LISTED:]:
+        lines.append(("Also", [f"{count(len(rest), 'smaller step')}, listed below"]))
+    evidence = "each step was confirmed on fresh runs, made side by side."
+    return title, [*lines, ("Overall", _overall(data)), ("Evidence", [evidence, _false_blame(data)])]
+
+
+def _overall_claim(data: Measurements) -> str:
+    end = data.ends()
+    if end is None:
+        return f"{_subject(data)} changed{_range(data)}"
+    if data.result.seeking == "fix" and min(end.ratio, *end.interval) > 0:
+        end = end.model_copy(update={"ratio": 1 / end.ratio})
+    return f"{_subject(data)} {_claim(end, data.result.metric)}{_range(data)}"
+
+
+def _evidence(data: Measurements, step: Culprit) -> str:
+    before, after = data.side_by_side(step.before, step.after)
+    runs = f"{len(before)} against {len(after)} " if before else ""
+    return f"confirmed on {runs}fresh runs, made side by side."
+
+
+def _false_blame(data: Measurements) -> str:
+    bound = data.result.false_blame_bound
+    return (
+        f" The chance that this search blames an innocent change is at most {percent(bound)}."
+        if bound
+        else ""
+    )
+
+
+def _ends(data: Measurements) -> list[Span]:
+    result, end = data.result, data.ends()
+    if end is None or len(result.sides) < 2:
+        return []
+    good, bad = result.sides[:2]
+    first, second = (Code(data.marked_label(side)) for side in (good, bad))
+    line: list[Span]
+    if end.verdict in ("slower", "faster"):
+        verb = _claim(end, result.metric).split()[0]
+        line = [second, f" {verb} ", *steps.size(data, end, result.metric), " than ", first]
+    else:
+        sure = steps.certainty(data, end, as_change=False)
+        line = [
+            second,
+            " costs ",
+            Strong(f"{quantities.factor(end.ratio)}×"),
+            " as much as ",
+            first,
+            f" ({sure})",
+        ]
+    return [*line, ": ", *steps.movement(data, good, bad, end, result.metric)]
+
+
+def _overall(data: Measurements) -> list[Span]:
+    result = data.result
+    line = _ends(data)
+    sentences = []
+    if len(result.culprits) == 1:
+        sentences.append(f"This step is {percent(result.culprits[0].share)} of that gap")
+    if result.offsets:
+        sentences.append(f"Part is offset by {count(len(result.offsets), 'step')} the other way")
+    if result.unexplained is not None and result.unexplained >= 0.05:
+        sentences.append(f"{percent(result.unexplained)} of the gap is unexplained")
+    return [*line, *(f". {sentence}" for sentence in sentences)] if line else [". ".join(sentences)]
+
+
+def _where_to_look(step: Culprit) -> list[Span]:
+    explanation = step.explanation
+    if explanation and explanation.profile:
+        top = explanation.profile[0]
+        old, new = (quantities.quantity(value, "s") for value in (top.before_seconds, top.after_seconds))
+        line: list[Span] = [Code(top.function), *([" in ", Code(top.file)] if top.file else [])]
+        line.append(f", {old} → {new} in the profile")
+        if top.touched:
+            return [*line, ", which this change touched"]
+        touched = [Code(row.function) for row in explanation.profile if row.touched]
+        return [*line, "; this change touched ", *joined(touched, 3)] if touched else line
+    if explanation and explanation.files:
+        return joined([Code(name) for name in explanation.files], 3)
+    return []
+
+
+def _gradual(data: Measurements) -> tuple[str, Lines]:
+    return f"{_overall_claim(data)}, gradually", [
+        ("Verdict", ["no single change is to blame: the gap builds up in steps too small to name"]),
+        ("Effect", _ends(data)),
+        ("Why", prose(data.result.reason)),
+    ]
+
+
+def _no_regression(data: Measurements) -> tuple[str, Lines]:
+    result = data.result
+    package = f" in {_subject(data)}" if result.package else ""
+    sought = "speed-up" if result.seeking == "fix" else "regression"
+    verdict = f"no {sought} of {percent(result.min_effect)} or more with this workload on this machine"
+    return f"No {sought}{package}{_range(data)}", [
+        ("Verdict", [verdict]),
+        ("Measured", _ends(data)),
+        ("Why", prose(result.reason)),
+    ]
+
+
+def _inconclusive(data: Measurements) -> tuple[str, Lines]:
+    result, end = data.result, data.ends()
+    if end and end.verdict == "slower":
+        title = f"Inconclusive: {_overall_claim(data)}, cause not confirmed"
+        verdict = "the ends differ, but no change was confirmed as the cause"
+    else:
+        title = f"Inconclusive: {result.package or 'the search'}{_range(data)}"
+        verdict = "a difference between the ends was neither shown nor ruled out"
+    lines: Lines = [("Verdict", [verdict]), ("Why", prose(result.reason)), ("Measured", _ends(data))]
+    for suspect in result.suspects[:_LISTED]:
+        before, after = (Code(data.marked_label(side)) for side in (suspect.before, suspect.after))
+        left = f", {count(suspect.candidates, 'candidate')}, unconfirmed"
+        lines.append(("Narrowed to", ["after ", before, " and up to ", after, left]))
+    return title, lines
+
+
+def _compared(data: Measurements) -> tuple[str, Lines]:
+    result = data.result
+    labels = [data.marked_label(side) for side in result.sides]
+    if len(labels) < 2:
+        return "Comparison", [("Verdict", ["nothing was compared"]), ("Why", prose(result.reason))]
+    title = f"{plain(joined(labels[1:], 3))} compared with {labels[0]}"
+    lines: Lines = []
+    for side, label in enumerate(labels[1 : _LISTED + 1], 1):
+        rows = [row for row in result.comparisons if row.side == side]
+        lines.append((f"Side {side + 1}", [Code(label), *_side_verdict(data, rows)]))
+        if len(labels) == 2 and (main := _telling(data, rows)) and main.verdict in ("slower", "faster"):
+            where = "" if main.metric == result.metric.name else f" in {quantities.metric_name(main.metric)}"
+            title = f"{label} {_claim(main, data.metric(main.metric))} than {labels[0]}{where}"
+    runs = min(len(data.runs(side)) for side in result.sides)
+    method = f"; every side ran {count(runs, 'time')} or more, side by side" if runs else ""
+    lines += [("Baseline", [Code(labels[0]), method]), ("Note", prose(result.reason))]
+    package = result.package.partition("[")[0]
+    return (f"{package}: {title}" if package and package not in title else title), lines
+
+
+def _telling(data: Measurements, rows: list[Comparison]) -> Comparison | None:
+    """The main metric if it moved, else the one that got worst, else the one that gained most."""
+    main = [row for row in rows if row.metric == data.result.metric.name]
+    moved = [row for row in main if row.verdict in ("slower", "faster")]
+    slower = sorted((row for row in rows if row.verdict == "slower"), key=lambda row: -row.ratio)
+    faster = sorted((row for row in rows if row.verdict == "faster"), key=lambda row: row.ratio)
+    return next(iter(moved + slower + faster + main + rows), None)
+
+
+def _side_verdict(data: Measurements, rows: list[Comparison]) -> list[Span]:
+    row = _telling(data, rows)
+    if row is None:
+        return [" was not measured"]
+    metric = data.metric(row.metric)
+    line: list[Span]
+    if row.verdict in ("slower", "faster"):
+        line = [f" {_claim(row, metric).split()[0]} ", *steps.size(data, row, metric)]
+    else:
+        words = "is the same" if row.verdict == "same" else "shows no clear difference"
+        sure = steps.certainty(data, row, as_change=False)
+        line = [f" {words} ({quantities.factor(row.ratio)}×, {sure})"]
+    line += [" in ", Code(quantities.metric_name(row.metric))]
+    verdicts = [other.verdict for other in rows]
+    if len(set(verdicts)) > 1:
+        names = {"slower": "worse", "faster": "better", "same": "the same", "unclear": "unclear"}
+        tally = [
+            f"{verdicts.count(verdict)} {name}" for verdict, name in names.items() if verdict in verdicts
+        ]
+        line.append(f". Of {len(rows)} metrics: {', '.join(tally)}")
+    return line
+
+
+def _changed_output(data: Measurements) -> Lines:
+    result = data.result
+    sides = {row.side for row in result.comparisons if row.output_differs} | set(result.output_differences)
+    if not sides and not any(step.output_difference for step in result.culprits):
+        return []
+    labels = [Code(data.label(side)) for index, side in enumerate(result.sides) if index in sides]
+    where = [" with ", *joined(labels)] if labels else []
+    return [
+        ("Output differs", ["the workload prints other results", *where, ", so the work may not be the same"])
+    ]
