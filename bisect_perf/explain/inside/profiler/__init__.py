@@ -1,0 +1,1 @@
+"""Put on PYTHONPATH for profiled runs; holds nothing but `sitecustomize`."""

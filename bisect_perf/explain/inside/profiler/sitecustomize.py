@@ -1,0 +1,84 @@
+"""Profiles this process, however it was started, and writes the call graph down at its end.
+
+It imports next to nothing beforehand, since the workload's own imports may be what got slower.
+"""
+
+from __future__ import annotations
+
+import _lsprof
+import _signal  # type: ignore[import-not-found]
+import _thread
+import atexit
+import os
+import sys
+
+profilers: list[_lsprof.Profiler] = []
+
+
+def start() -> None:
+    profiler = _lsprof.Profiler()
+    profilers.append(profiler)
+    profiler.enable()
+
+
+def start_in_new_threads() -> None:
+    """Before 3.12 a profiler sees one thread only."""
+    start_thread = _thread.start_new_thread
+
+    def start_profiled_thread(function, *rest):  # type: ignore[no-untyped-def]
+        def profiled(*arguments, **keywords):  # type: ignore[no-untyped-def]
+            start()
+            function(*arguments, **keywords)
+
+        return start_thread(profiled, *rest)
+
+    _thread.start_new_thread = start_profiled_thread
+
+
+def write(folder: str, finished: bool = True) -> None:
+    for profiler in profilers:
+        profiler.disable()
+    entries = [entry for profiler in profilers for entry in profiler.getstats()]
+
+    def place(code):  # type: ignore[no-untyped-def]
+        return (
+            ["", 0, code] if isinstance(code, str) else [code.co_filename, code.co_firstlineno, code.co_name]
+        )
+
+    rows = [
+        [
+            place(entry.code),
+            entry.inlinetime,
+            entry.totaltime,
+            [[place(call.code), call.totaltime] for call in entry.calls or []],
+        ]
+        for entry in entries
+    ]
+    import json
+
+    path = os.path.join(folder, str(os.getpid()))
+    with open(path, "w") as file:
+        json.dump({"library": os.path.dirname(os.__file__), "finished": finished, "rows": rows}, file)
+    os.rename(path, path + ".json")
+
+
+def give_up(folder: str) -> None:
+    write(folder, finished=False)
+    os._exit(0)
+
+
+def forget_parent() -> None:
+    for profiler in profilers:
+        profiler.disable()
+    profilers.clear()
+    start()
+
+
+if "PERF_BISECT_PROFILE" in os.environ:
+    atexit.register(write, os.environ["PERF_BISECT_PROFILE"])
+    _signal.signal(_signal.SIGALRM, lambda *_: give_up(os.environ["PERF_BISECT_PROFILE"]))
+    _signal.alarm(int(os.environ["PERF_BISECT_PROFILE_SECONDS"]))
+    os.register_at_fork(after_in_child=forget_parent)
+    if sys.version_info < (3, 12):
+        start_in_new_threads()
+    start()

@@ -1,0 +1,175 @@
+"""Profiling both sides of a step, apart from the timed runs, to find the functions whose time changed."""
+
+import math
+import os
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from bisect_perf import process
+from bisect_perf.explain import native
+from bisect_perf.explain.calls import Place, Times, read_times
+from bisect_perf.explain.change import Change
+from bisect_perf.explain.inside import profiler
+from bisect_perf.report.result import FunctionGrowth
+from bisect_perf.workload.invocation import Invocation
+
+SHORTEST_LIMIT, LONGEST_LIMIT = 20, 300  # seconds for one profiled run
+_REPEAT_WITHIN = 3  # seconds: quick workloads are profiled up to three times
+_ROWS = 10
+
+
+class _NoProfile(Exception):
+    pass
+
+
+def profile_difference(
+    before: Invocation, after: Invocation, change: Change | None, *, run_seconds: float
+) -> tuple[list[FunctionGrowth], str]:
+    """The rows, largest change first, with a note on the method or on why there are none."""
+    try:
+        limit = math.ceil(min(max(SHORTEST_LIMIT, 10 * run_seconds), LONGEST_LIMIT))
+        with tempfile.TemporaryDirectory(prefix="perf-bisect-profile-") as scratch:
+            return _profile(before, after, change, limit, Path(scratch))
+    except _NoProfile as reason:
+        return [], f"There is no profile: {reason}."
+    except Exception as error:  # the answer is in hand by now, and must not be lost for an extra
+        return [], f"There is no profile: profiling failed with {type(error).__name__}: {error}"
+
+
+def _profile(
+    before: Invocation, after: Invocation, change: Change | None, limit: int, scratch: Path
+) -> tuple[list[FunctionGrowth], str]:
+    started = time.monotonic()
+    old: list[Times] = []
+    new: list[Times] = []
+    while not old or (len(old) < 3 and time.monotonic() - started < _REPEAT_WITHIN):
+        old.append(_trace(before, limit, scratch))
+        new.append(_trace(after, limit, scratch))
+    if not old[0].finished and not new[0].finished:
+        raise _NoProfile(f"neither side finished within {limit} s under the profiler")
+    rows = _rank(_quickest(old), _quickest(new), change)
+    note = (
+        "Time in each function with all that it calls, under cProfile, which inflates small calls."
+        " Python's own functions count for their callers; callers that only pass the change on are left out."
+    )
+    if not old[0].finished or not new[0].finished:
+        note += f" The slow side was stopped after {limit} s, so its times are lower bounds."
+    elif not (rows and rows[0].touched) and (sampled := _native_rows(before, after, change, limit, scratch)):
+        known = {row.function.rpartition(".")[2] for row in sampled}
+        rows = [
+            *sampled,
+            *(row for row in rows if not (row.native and row.function.rpartition(".")[2] in known)),
+        ]
+        rows.sort(key=lambda row: -abs(row.after_seconds - row.before_seconds))
+        note += " Native functions with a file were sampled by py-spy."
+    if not rows:
+        raise _NoProfile("no function's time changed under the profiler")
+    return rows[:_ROWS], note
+
+
+def _run(invocation: Invocation, limit: float) -> int | None:
+    """The exit status, or None for a run that had to be killed."""
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        invocation.argv,
+        cwd=invocation.cwd,
+        env=invocation.env,
+        stdin=quiet,
+        stdout=quiet,
+        stderr=quiet,
+        start_new_session=True,
+    ) as child:
+        try:
+            return child.wait(limit)
+        except subprocess.TimeoutExpired:
+            return None
+        finally:
+            process.kill_group(child.pid)
+
+
+def _trace(invocation: Invocation, limit: int, scratch: Path) -> Times:
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    search_path = [str(Path(profiler.__file__).parent), invocation.env.get("PYTHONPATH", "")]
+    settings = {
+        "PYTHONPATH": os.pathsep.join(filter(None, search_path)),
+        "PERF_BISECT_PROFILE": str(folder),
+        "PERF_BISECT_PROFILE_SECONDS": str(limit),
+    }
+    status = _run(replace(invocation, env={**invocation.env, **settings}), limit * 1.25 + 2)
+    times = read_times(folder)
+    if status is None and (times is None or times.finished):
+        raise _NoProfile(f"the workload did not finish within {limit} s under the profiler")
+    if status and (times is None or times.finished):
+        raise _NoProfile(f"the workload failed under the profiler, with exit status {status}")
+    if times is None:
+        raise _NoProfile("the workload ran no Python that could be profiled, or left through `os._exit`")
+    return times
+
+
+def _quickest(runs: Sequence[Times]) -> Times:
+    """Noise only ever adds time."""
+    total, own = runs[0].total, runs[0].own
+    for run in runs[1:]:
+        total, own = total & run.total, own & run.own
+    return Times(total, own, runs[0].finished)
+
+
+def _rank(old: Times, new: Times, change: Change | None) -> list[FunctionGrowth]:
+    """A caller's time grows with its callee's, so it is listed only for a reason of its own."""
+    growth = {place: new.total[place] - old.total[place] for place in {*old.total, *new.total}}
+    largest = max(map(abs, growth.values()), default=0)
+    rows = []
+    for place in sorted(growth, key=lambda place: (-abs(growth[place]), place)):
+        if abs(growth[place]) <= 0.02 * largest:
+            break
+        touched = change is not None and (
+            change.touches(*place) if place.file else change.touches_native(place.function)
+        )
+        if touched or (new.own[place] - old.own[place]) / growth[place] >= 1 / 3:
+            rows.append(_row(place, old.total[place], new.total[place], touched, is_native=not place.file))
+    return rows
+
+
+def _row(place: Place, before: float, after: float, touched: bool, *, is_native: bool) -> FunctionGrowth:
+    return FunctionGrowth(
+        function=place.function,
+        file=place.file,
+        before_seconds=round(before, 6),
+        after_seconds=round(after, 6),
+        touched=touched,
+        native=is_native,
+    )
+
+
+def _native_rows(
+    before: Invocation, after: Invocation, change: Change | None, limit: int, scratch: Path
+) -> list[FunctionGrowth]:
+    py_spy = native.find_py_spy()
+    if py_spy is None or (change is not None and all(path.endswith(".py") for path in change.files)):
+        return []
+    counts: list[Counter[Place]] = []
+    for side, invocation in (("before", before), ("after", after)):
+        output = scratch / side
+        with suppress(OSError):
+            _run(replace(invocation, argv=native.sampling_command(py_spy, invocation.argv, output)), limit)
+        if not output.exists():  # it may not trace here, or does not know this Python
+            return []
+        counts.append(native.count_samples(output.read_text(encoding="utf-8", errors="replace")))
+    old, new = counts
+    return [
+        _row(
+            place,
+            old[place] / native.RATE,
+            new[place] / native.RATE,
+            change is not None and change.touches_native(place.function),
+            is_native=True,
+        )
+        for place in old + new
+        if abs(new[place] - old[place]) > 3 * math.sqrt(old[place] + new[place])  # beyond sampling noise
+    ]
