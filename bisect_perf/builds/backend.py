@@ -90,11 +90,8 @@ class Backend:
         declared = [*system.requires, *extra, *(("pip", "build") if self.recipe.command else ())]
         if declared != state.declared or (self.recipe.command and clean):
             self._install(declared, [])
-        if self.recipe.command:
-            self.shell.run(["/bin/sh", "-c", self.recipe.command], project)
-            folders = (output, project / "dist", self.workspace.source / "dist")
-            if wheels := next(filter(None, (sorted(folder.glob("*.whl")) for folder in folders)), None):
-                return _choose(wheels, package)
+        if self.recipe.command and (wheels := self._run_command(project)):
+            return _choose(wheels, package)
         settings = self._settings(system)
         wanted = self._ask(project, system, settings)
         if not set(wanted) <= set(state.requested) or (clean and wanted != state.requested):
@@ -112,6 +109,17 @@ class Backend:
             project,
         )
         return _choose(sorted(output.glob("*.whl")), package)
+
+    def _run_command(self, project: Path) -> list[Path]:
+        """The wheels that it made. A command that makes none has prepared the tree for the usual build."""
+        folders = {self.workspace.output, project / "dist", self.workspace.source / "dist"}
+
+        def wheels() -> set[tuple[Path, int]]:
+            return {(path, path.stat().st_mtime_ns) for folder in folders for path in folder.glob("*.whl")}
+
+        committed = wheels()
+        self.shell.run(["/bin/sh", "-c", self.recipe.command], project)
+        return sorted(path for path, _ in wheels() - committed)
 
     def _settings(self, system: BuildSystem) -> list[str]:
         """These backends compile in a temporary folder unless they are given one."""

@@ -11,7 +11,8 @@ from bisect_perf.errors import UserError
 
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _COMPILER_ERROR = re.compile(
-    r":\d+(:\d+)?: (fatal )?(error|ERROR):|\(\d+\): error|^\s*error\[E\d+\]|^\s*CMake Error|\.p(yx|xd|xi):\d+:\d+: "
+    r":\d+(:\d+)?: (fatal )?(error|ERROR):|\(\d+\): error|^\s*error\[E\d+\]|^\s*CMake Error"
+    r"|^\S+\.p(yx|xd|xi):\d+:\d+: "
     r"|undefined reference to|^Undefined symbols|\bld: (cannot find|library .*not found)"
 )
 _ANY_ERROR = re.compile(r"^\s*([\w.]*(Error|Exception)|error|ERROR|fatal)\b.*:|^\s*×")

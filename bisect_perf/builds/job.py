@@ -1,7 +1,7 @@
 """One build, from checkout to a self-contained wheel."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bisect_perf.builds import failure, reuse
@@ -76,7 +76,10 @@ class Job:
             shell.say(f"Note: {note}")
         self.incremental = bool(kept)
         setup = self._setup()
-        wheel = self.backend.build(self._project(), self.package, clean=not kept)
+        backend = self.backend
+        if reuse.headers_have_varied(workspace, self.contents.files) and not kept:
+            backend = replace(backend, shell=replace(shell, env={**shell.env, "CCACHE_NODIRECT": "1"}))
+        wheel = backend.build(self._project(), self.package, clean=not kept)
         if kept and (stale := reuse.stale_member(workspace, self.contents.files, wheel)):
             raise StepFailed(f"{stale} is left over from another commit")
         make_self_contained(wheel, workspace, shell)

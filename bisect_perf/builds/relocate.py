@@ -116,8 +116,8 @@ class _Relocation:
         # A staging folder may be gone by now, while the wheel has the library itself.
         shipped = [path for path in self._members if path.name == candidates[0].name]
         if shipped:
-            wanted = (built or candidates[0]).parts[::-1]
-            return max(shipped, key=lambda path: len(os.path.commonprefix([path.parts[::-1], wanted])))
+            wanted = (built or candidates[0]).parts[::-1]  # of namesakes, the one whose path ends alike
+            return max(shipped, key=lambda path: list(map(str.__eq__, path.parts[::-1], wanted)))
         if built is None:
             return None
         if installed := self._in_a_dependency(built):

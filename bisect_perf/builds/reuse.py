@@ -17,6 +17,7 @@ from bisect_perf.cache.store import digest
 from bisect_perf.cache.upkeep import remove_tree
 
 _MARKERS = {"CMakeCache.txt", "meson-private", ".rustc_info.json"}
+_HEADER = re.compile(r"\.(h|hh|hpp|hxx|cuh|inc|inl|ipp|tpp|def)(\.in)?$")
 _CONFIGURATION = re.compile(
     r"(^|/)(CMakeLists\.txt|CMakePresets\.json|setup\.py|setup\.cfg|pyproject\.toml|meson\.build"
     r"|meson[._]options(\.txt)?)$|\.cmake(\.in)?$"
@@ -68,6 +69,18 @@ def stale_member(workspace: Workspace, files: Mapping[str, str], wheel: Path) ->
             if name and _stem(name) in stems and ".dist-info/" not in member:
                 return member
     return None
+
+
+def headers_have_varied(workspace: Workspace, files: Mapping[str, str]) -> bool:
+    """Whether the commits behind the compiler cache differ in which headers exist.
+
+    ccache's direct mode checks the headers that were read last time, and so misses a new one that
+    comes earlier on the include path.
+    """
+    record, now = workspace.root / "headers", digest(sorted(filter(_HEADER.search, files)))
+    varied = record.exists() and record.read_text() != now
+    record.write_text("varied" if varied else now)
+    return varied
 
 
 def _stem(path: str) -> str:

@@ -14,8 +14,8 @@ from pathlib import Path
 from bisect_perf import process
 
 _DESCRIBE = (
-    "import json, sys, sysconfig as c;"
-    "print(json.dumps([sys.version, c.get_config_var('SOABI'), c.get_platform(), c.get_config_var('CFLAGS')]))"
+    "import json, sys; from sysconfig import get_config_var as get, get_platform;"
+    "print(json.dumps([sys.version, get('SOABI'), get_platform(), get('CFLAGS')]))"
 )
 _COMPILERS = {"CC": "cc", "CXX": "c++", "FC": "gfortran", "RUSTC": "rustc", "CUDACXX": "nvcc"}
 
