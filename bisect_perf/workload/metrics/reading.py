@@ -1,11 +1,14 @@
 """A measured value, before and after it has a name."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
 
 Better = Literal["lower", "higher"]
 Kind = Literal["duration", "rate", "size", "other"]
+
+UNSTATED_SIZE = "memory units"
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Reading:
             return "duration" if self.better == "lower" else "rate"
         if self.unit == "s":
             return "duration"
-        if self.unit == "B":
+        if self.unit in ("B", UNSTATED_SIZE):
             return "size"
         return "rate" if self.unit.endswith("/s") else "other"
 
@@ -42,3 +45,12 @@ class Finding:
     context: tuple[str, ...] = ()  # nearby text, nearest first, to tell equal labels apart
     verbatim: bool = False  # the label is a benchmark's own name, numbers and all
     rank: Rank = Rank.PRINTED
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive lines that one reader understood."""
+
+    length: int
+    findings: Sequence[Finding] = ()
+    rest: Sequence[str] = ()  # what they say apart from their measurements

@@ -1,0 +1,200 @@
+"""What benchmark harnesses and test runners print for people to read."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from bisect_perf.workload.metrics.prose import read_prose
+from bisect_perf.workload.metrics.quantities import quantities
+from bisect_perf.workload.metrics.reading import Block, Finding, Rank
+from bisect_perf.workload.metrics.units import NUMBER, TIME_UNIT, parse_number, parse_unit
+
+_TIME = rf"(?P<value>{NUMBER}) ?(?P<unit>{TIME_UNIT})\b"
+_FOOTER_WITHIN = 2000  # lines
+
+
+def _finding(label: str, value: str, unit: str, *context: str, rank: Rank = Rank.PRINTED) -> list[Finding]:
+    known = parse_unit(unit)
+    reading = known.reading(parse_number(value)) if known and re.fullmatch(NUMBER, value) else None
+    return [Finding(label, reading, context, verbatim=True, rank=rank)] if reading else []
+
+
+def _timeit(match: re.Match[str], lines: Sequence[str], at: int) -> Block:
+    return Block(1, _finding("time per loop", match["value"], match["unit"]))
+
+
+def _pyperf(match: re.Match[str], lines: Sequence[str], at: int) -> Block:
+    return Block(1, _finding(match["name"] or "time", match["value"], match["unit"]))
+
+
+def _pyperf_statistics(match: re.Match[str], lines: Sequence[str], at: int) -> Block | None:
+    """The block of `--stats`, which the usual one-line result may follow."""
+    block = lines[at : at + 40]
+    if not any(line.startswith("Raw value minimum") for line in block[:5]):
+        return None
+    for offset, line in enumerate(block):
+        if mean := re.match(rf"Mean \+- std dev: +{_TIME}", line):
+            return Block(offset + 2, _finding("time", mean["value"], mean["unit"], rank=Rank.INCIDENTAL))
+    return None
+
+
+def _mlx_lm(match: re.Match[str], lines: Sequence[str], at: int) -> Block:
+    """Its benchmark prints gigabytes without saying so."""
+    return read_prose(f"{match[0]} GB{match.string[match.end() :]}", on_stderr=False)
+
+
+def _test_session(match: re.Match[str], lines: Sequence[str], at: int) -> Block:
+    outcome = re.sub(r", \d+ warnings?", "", match["outcome"])
+    return Block(1, _finding("tests", match["value"], match["unit"], rank=Rank.INCIDENTAL), [outcome])
+
+
+def _test_duration(match: re.Match[str], lines: Sequence[str], at: int) -> Block:
+    return Block(1, _finding(match["name"], match["value"], match["unit"]))
+
+
+def _llama_cpp(match: re.Match[str], lines: Sequence[str], at: int) -> Block:
+    """The prefix is left out of the name: it has been renamed twice."""
+    stage = match["stage"].replace("sampling", "sample")
+    if each := re.search(rf"{_TIME} per (?:token|run)", match.string):
+        return Block(1, _finding(f"{stage} time per token", each["value"], each["unit"]))
+    return Block(1, _finding(f"{stage} time", match["value"], match["unit"]))
+
+
+def _hyperfine(match: re.Match[str], lines: Sequence[str], at: int) -> Block:
+    command = re.sub(r"^Benchmark #?\d+: ", "", lines[at - 1]) if at else ""
+    return Block(1, _finding(command or "time", match["value"], match["unit"]))
+
+
+def _google_benchmark(match: re.Match[str], lines: Sequence[str], at: int) -> Block:
+    """Real time only. Of the aggregates, the median counts as one more repetition."""
+    name = match["name"]
+    if name.endswith(("_mean", "_stddev", "_cv")):
+        return Block(1)
+    return Block(1, _finding(name.removesuffix("_median"), match["value"], match["unit"]))
+
+
+def _pytest_benchmark(match: re.Match[str], lines: Sequence[str], at: int) -> Block:
+    columns = re.sub(r" \(\S*\)", "", match["columns"]).split()
+    wanted = next((columns.index(name) for name in ("Median", "Mean", "Min") if name in columns), None)
+    group = re.sub(r"^-+ benchmark|: \d+ tests? -+$", "", lines[at - 1]) if at else ""
+    findings, end = [], at + 2
+    while end < len(lines) and lines[end] and not lines[end].startswith("---"):
+        cells = re.sub(r" \([>\d.]+\)| \(inf\)", "", lines[end]).rsplit(maxsplit=len(columns))
+        if wanted is not None and len(cells) > len(columns):
+            findings += _finding(cells[0], cells[1 + wanted], match["unit"], group)
+        end += 1
+    return Block(end - at, findings)
+
+
+def _torch_measurement(match: re.Match[str], lines: Sequence[str], at: int) -> Block | None:
+    title = []
+    for offset, line in enumerate(lines[at + 1 : at + 40], 2):
+        if found := re.fullmatch(rf"  (?:Median: )?{_TIME}", line):
+            after = "\n".join(lines[at + offset : at + offset + 2])
+            threads = re.search(r"\d+ threads?", after)
+            name = " ".join(" ".join(title).split("setup:")[0].split())
+            return Block(offset, _finding(name, found["value"], found["unit"], threads[0] if threads else ""))
+        title.append(line.removeprefix("stmt:"))
+    return None
+
+
+def _torch_comparison(match: re.Match[str], lines: Sequence[str], at: int) -> Block | None:
+    """One or more tables, whose unit is given once below the last."""
+    cells: list[tuple[str, str, str]] = []
+    title, threads, columns = "", "", None
+    for end in range(at, min(at + _FOOTER_WITHIN, len(lines))):
+        line = lines[end]
+        if footer := re.match(r"Times are in \w+ \((\w+)\)", line):
+            found = [f for name, value, note in cells for f in _finding(name, value, footer[1], note)]
+            return Block(end + 1 - at, found)
+        if line.startswith("[-"):
+            title, columns = line.strip("[]- "), None
+        elif heading := re.match(r"(\d+ threads): -", line):
+            threads = heading[1]
+        elif "|" in line:
+            row, *values = (cell.strip() for cell in line.split("|"))
+            if columns is None:
+                columns = values
+                continue
+            for column, value in zip(columns, values, strict=False):
+                cells.append((f"{title} {row} {column}", value.partition(" ")[0], threads))
+        elif line:
+            break
+    return Block(end - at) if cells else None
+
+
+def _progress_bar(match: re.Match[str], lines: Sequence[str], at: int) -> Block:
+    """A finished bar's pace. tqdm turns "it/s" into "s/it" below one a second."""
+    bar = match.string
+    if re.search(r"(?<!\d)\d\d?%", bar) or re.search(r"(?<![\d.])(\d+)/(?!\1\b)\d", bar):
+        return Block(1)
+    for pace in reversed(list(quantities(bar))):
+        reading = pace.reading
+        if pace.per and reading.unit == "s" and reading.value:
+            rate = parse_unit(f"{pace.per.split()[-1]}/s")
+            reading = (rate and rate.reading(1 / reading.value)) or reading
+        if reading.kind == "rate" and reading.unit != "B/s":
+            description = re.match(r"[^\d|]*", bar)
+            return Block(1, [Finding(description[0] if description else "", reading, rank=Rank.INCIDENTAL)])
+    return Block(1)
+
+
+def _python_warning(match: re.Match[str], lines: Sequence[str], at: int) -> Block:
+    quotes_source = at + 1 < len(lines) and lines[at + 1].startswith("  ")
+    return Block(1 + quotes_source)
+
+
+def _chatter(match: re.Match[str], lines: Sequence[str], at: int) -> Block:
+    return Block(1)
+
+
+_Reader = Callable[[re.Match[str], Sequence[str], int], Block | None]
+
+# A line is tried against a pattern only if it holds the marker, which is much quicker to look for.
+_FORMS: list[tuple[str, re.Pattern[str], _Reader]] = [
+    (marker, re.compile(pattern), reader)
+    for marker, pattern, reader in [
+        ("best of", rf"[\d,]+ loops?, best of \d+: {_TIME}", _timeit),
+        ("", r"\d+ loops? -> |raw times: ", _chatter),
+        ("+- std dev", rf"(?:(?P<name>.+): )?Mean \+- std dev: (?P<value>{NUMBER}) (?P<unit>\S+)", _pyperf),
+        ("", r"Number of outlier|Median \+- MAD|\* the (?:standard|m..imum|shortest) ", _chatter),
+        ("Total duration", r"Total duration: ", _pyperf_statistics),
+        ("generation_tps=", r".* generation_tps=\S+ peak_memory=[\d.]+(?=,|$)", _mlx_lm),
+        ("Iterations", r"Benchmark +Time +CPU +Iterations", _chatter),
+        ("of the mean)", r" *\d+th percentile", _chatter),
+        (" in ", rf"(?:=+ )?(?P<outcome>\d+ (?:passed|failed)(?:, \d+ \w+)*) in {_TIME}", _test_session),
+        ("Ran ", rf"(?P<outcome>Ran \d+ tests?) in {_TIME}", _test_session),
+        ("s call ", rf"{_TIME} call +(?P<name>\S+::.+)", _test_duration),
+        ("", r"[\d.]+s (?:setup|teardown) +\S+::|\(\d+ durations < |benchmark: \S+ \(defaults: ", _chatter),
+        ("", r"platform \w+ -- Python|import time: +\d+ \||plugins: |cachedir: |rootdir: ", _chatter),
+        (
+            " time =",
+            rf"(?:.*: +| *)(?P<stage>load|sample|sampling|prompt eval|eval|total) time = +{_TIME}(?= /| \(|$)",
+            _llama_cpp,
+        ),
+        ("Time (", rf"  Time \((?:mean ± σ|abs ≡)\): +{_TIME}", _hyperfine),
+        ("Range (", r"  Range \(min … max\)", _chatter),
+        (
+            "s ",
+            rf"(?P<name>\S+(?: \S+)*?) +{_TIME} +[\d.]+ (?P=unit) +\d+(?: |$)(?!\w?s\b)",
+            _google_benchmark,
+        ),
+        ("_cv ", r"\S+_cv +[\d.]+ %", _chatter),
+        ("Name (time in", r"Name \(time in (?P<unit>\w+)\)(?P<columns>.*)", _pytest_benchmark),
+        ("<torch.", r"<torch\.utils\.benchmark\.\S*Measurement object", _torch_measurement),
+        (" measurement", r"  \d+ measurements?, \d+ runs", _chatter),
+        ("-]", r"\[-+ .* -+\]$", _torch_comparison),
+        ("%|", r".*?\d%\|", _progress_bar),
+        (" [", r".*? \[\d[\d:]+(?:<[\d:?]+)?, +[\d.?]+ ?\w*/\w+[\],]", _progress_bar),
+        ("", r"(?=.*(?:\d ?%|\d/\d)).*?(?:[█━▇░■]{4}|\[[=#][=#>. -]{6,200}\])", _progress_bar),
+        ("Warning: ", r"(?:.*:\d+: )?\w*Warning: ", _python_warning),
+        ('File "', r' +File ".*", line \d', _python_warning),
+    ]
+]
+
+
+def read_harness(line: str, lines: Sequence[str], at: int) -> Block | None:
+    """`line` is `lines[at]` without its log prefix."""
+    for marker, pattern, reader in _FORMS:
+        if marker in line and (match := pattern.match(line)) and (block := reader(match, lines, at)):
+            return block
+    return None

@@ -1,0 +1,151 @@
+"""Findings to metrics: one value per name, under names that hold from run to run.
+
+A number in a label may be a setting, a result, a version or an iteration. It stays out of the name
+unless lines that are not repetitions of each other would otherwise share one.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from bisect_perf.workload.metrics.keys import words_of
+from bisect_perf.workload.metrics.labels import Label, Part, parse_label
+from bisect_perf.workload.metrics.reading import Finding, Reading
+
+MAX_METRICS = 500
+MAX_NAME = 160
+BUILT_IN = ("wall", "cpu", "memory")
+
+_AVERAGES = frozenset(["average", "averages", "avg", "mean"])
+_LONGEST_SWEEP = 16  # more consecutive numbers than this are iterations, whatever they are called
+
+
+@dataclass
+class _Metric:
+    position: int
+    name: str
+    reading: Reading
+    repeated: bool
+
+
+def named(findings: Sequence[Finding]) -> dict[str, Reading]:
+    top = max((finding.rank for finding in findings), default=0)
+    groups: dict[Hashable, list[tuple[int, Finding]]] = {}
+    for position, finding in enumerate(findings):
+        if finding.rank == top:
+            key = _label(finding).stem, finding.reading.unit, finding.reading.better
+            groups.setdefault(key, []).append((position, finding))
+    metrics = [metric for group in groups.values() for metric in _metrics(group)]
+    metrics.sort(key=lambda metric: metric.position)
+    return _unique(_with_averages(metrics)[:MAX_METRICS])
+
+
+def _label(finding: Finding) -> Label:
+    return Label((), (), " ".join(finding.label.split())) if finding.verbatim else parse_label(finding.label)
+
+
+def _metrics(group: list[tuple[int, Finding]]) -> Iterable[_Metric]:
+    rows = [[_label(found), *(map(parse_label, found.context) if group[1:] else ())] for _, found in group]
+    counters = [tuple(p.text for label in row for p in label.parts if p.role == "counter") for row in rows]
+    kept = _telling_parts(rows, counters)
+    by_name: dict[str, list[int]] = {}
+    for index, row in enumerate(rows):
+        texts = [row[level].name(parts) for level, parts in reversed(kept.items()) if level < len(row)]
+        by_name.setdefault(" ".join(filter(None, texts)), []).append(index)
+    for name, indices in by_name.items():
+        position, first = group[indices[0]]
+        values = sorted(group[index][1].reading.value for index in indices)
+        low, high = values[(len(values) - 1) // 2], values[len(values) // 2]
+        reading = replace(first.reading, value=low if low == high else float(f"{low / 2 + high / 2:.15g}"))
+        yield _Metric(position, name, reading, len(indices) > 1 or bool(counters[indices[0]]))
+
+
+def _telling_parts(rows: list[list[Label]], counters: Sequence[Hashable]) -> dict[int, frozenset[int]]:
+    """For the label (level 0) and each context that is needed, the parts that go into the name."""
+    kept: dict[int, frozenset[int]] = {0: frozenset()}
+    identities = list(counters)
+    distinct = len(set(identities))
+
+    def tells_apart(column: Sequence[Hashable]) -> bool:
+        nonlocal identities, distinct
+        numbering: dict[Hashable, int] = {}
+        finer = [numbering.setdefault(pair, len(numbering)) for pair in zip(identities, column, strict=True)]
+        gained = len(numbering) > distinct
+        identities, distinct = list(finer), len(numbering)
+        return gained
+
+    for level in range(min(map(len, rows))):
+        if distinct == len(rows):
+            break
+        labels = [row[level] for row in rows]
+        if level and tells_apart([label.stem for label in labels]):
+            kept[level] = frozenset()
+        for index in range(min(len(label.parts) for label in labels)):
+            parts = [label.parts[index] for label in labels]
+            if distinct < len(rows) and _are_settings(parts) and tells_apart([part.text for part in parts]):
+                kept[level] = kept.get(level, frozenset()) | {index}
+    return kept
+
+
+def _are_settings(parts: list[Part]) -> bool:
+    """Whether these look chosen by the script's author, rather than counted or measured."""
+    if any(part.role != "open" for part in parts):
+        return False
+    values = sorted({part.value for part in parts if part.value is not None})
+    if len(values) < 2:
+        return True
+    if not all(value.is_integer() for value in values):
+        return len(values) <= _LONGEST_SWEEP and all(float(f"{value:.2g}") == value for value in values)
+    if values[-1] - values[0] == len(values) - 1 and len(values) > 2:
+        anonymous = parts[0].key in ("", "batch") and values[0] <= 1
+        return not anonymous and len(values) <= _LONGEST_SWEEP
+    if all(value <= 32 or value % 10 == 0 or value % 16 == 0 for value in values):
+        return True
+    return values[-1] >= 2 * values[0] and len(values) <= _LONGEST_SWEEP
+
+
+def _with_averages(metrics: list[_Metric]) -> list[_Metric]:
+    """A script's own average stands for the repetitions that it sums up."""
+
+    def subject(metric: _Metric) -> Hashable:
+        words = metric.name.casefold().replace(":", " ").split()
+        return metric.reading.unit, tuple(word for word in words if word not in _AVERAGES | {"time"})
+
+    repeated = {subject(metric): metric for metric in metrics if metric.repeated}
+    remaining = []
+    for metric in metrics:
+        trials = repeated.get(subject(metric))
+        if trials and not metric.repeated and not _AVERAGES.isdisjoint(words_of(metric.name)):
+            trials.reading = metric.reading
+            if ":" not in metric.name:
+                trials.name = metric.name
+            del repeated[subject(metric)]
+        else:
+            remaining.append(metric)
+    return remaining
+
+
+def _unique(metrics: list[_Metric]) -> dict[str, Reading]:
+    names = [_spelt_out(metric) for metric in metrics]
+    uses = Counter(names)
+    readings: dict[str, Reading] = {}
+    for name, metric in zip(names, metrics, strict=True):
+        if uses[name] > 1 and metric.reading.unit != "s":
+            kind = metric.reading.kind
+            name += f" ({kind if kind == 'size' else metric.reading.unit or kind})"
+        unique, copies = name, 1
+        while unique in readings:
+            copies += 1
+            unique = f"{name} #{copies}"
+        readings[unique] = metric.reading
+    return readings
+
+
+def _spelt_out(metric: _Metric) -> str:
+    name, reading = metric.name, metric.reading
+    if not name or name.startswith("per "):
+        default = {"duration": "time", "size": "size"}.get(reading.kind, reading.unit)
+        name = f"{'rate' if default in ('', '1/s') else default} {name}".strip()
+    if len(name) > MAX_NAME:
+        name = f"{name[: MAX_NAME // 2]}…{name[-MAX_NAME // 2 + 1 :]}"
+    return f"printed {name}" if name.casefold() in BUILT_IN else name

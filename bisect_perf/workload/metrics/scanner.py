@@ -1,0 +1,58 @@
+"""One pass over a stream, giving each line to the first reader that understands it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bisect_perf.workload.metrics.documents import read_document
+from bisect_perf.workload.metrics.harnesses import read_harness
+from bisect_perf.workload.metrics.headings import Headings
+from bisect_perf.workload.metrics.prose import read_prose
+from bisect_perf.workload.metrics.reading import Block, Finding
+from bisect_perf.workload.metrics.screen import screen_lines, without_log_prefix
+from bisect_perf.workload.metrics.tables import read_table
+
+MAX_LINE = 1000  # longer lines are data, and are read only as JSON
+
+_DIGIT = re.compile(r"\d")
+_BAR_END = re.compile(r"(?:it/s|s/it)\](?=[^\n])")
+# The root logger shows only warnings by default, so scripts report through it at that level.
+_COMPLAINT = re.compile(
+    r"(?!.*\b(?:root|__main__)\b)(?:.{0,40}\b(?:WARN|WARNING|ERROR)\b(?! ?=)|\W*(?i:warning|note|hint):)"
+)
+
+
+def blocks(text: str, on_stderr: bool) -> Iterator[Block]:
+    lines = screen_lines(_BAR_END.sub("\\g<0>\n", text))
+    at = 0
+    while at < len(lines):
+        block = _block(lines, at, on_stderr)
+        at += block.length
+        yield block
+
+
+def findings(text: str, on_stderr: bool) -> Iterator[Finding]:
+    headings = Headings()
+    for block in blocks(text, on_stderr):
+        if block.findings:
+            above = headings.use()
+            for finding in block.findings:
+                yield replace(finding, context=finding.context + above) if above else finding
+        elif len(block.rest) == 1:
+            headings.see(block.rest[0])
+
+
+def _block(lines: list[str], at: int, on_stderr: bool) -> Block:
+    raw = lines[at]
+    if not raw:
+        return Block(1)
+    if len(raw) > MAX_LINE:
+        return read_document(raw, lines, at, on_stderr) or Block(1, rest=[raw])
+    line = without_log_prefix(raw)
+    if block := read_document(line, lines, at, on_stderr) or read_harness(line, lines, at):
+        return block
+    if _COMPLAINT.match(raw):
+        return Block(1)
+    if block := read_table(lines, at, on_stderr):
+        return block
+    return read_prose(line, on_stderr) if _DIGIT.search(line) else Block(1, rest=[line])
