@@ -57,6 +57,7 @@ class Source(Record):
     commit: Hash | Literal[""]  # "" for a folder that is not in git
     subject: str = ""
     subdirectory: RelativePath | Literal["", "."] = ""
+    submodule_at: tuple[RelativePath, Hash] | None = None  # a submodule that was moved to another commit
     uncommitted_changes: bool = False
 
 
@@ -141,6 +142,7 @@ class Culprit(Effect):
     before: str  # ids of the two revisions whose comparison decided
     after: str
     commit_details: list[Commit] = []
+    missing: bool = False  # `commits` are on the older end's own branch: the step comes from lacking them
     submodule: str = ""  # the path of the submodule that `commits` belong to
     brought_in_by: str = ""  # "jsonschema 4.20.0", or a commit that raised the pin or moved the submodule
     note: str = ""  # what differs in packaging, or why commits were not searched
