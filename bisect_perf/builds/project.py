@@ -124,3 +124,9 @@ def _in_setup_py(text: str) -> str:
                     case [ast.Constant(value=str(name))]:
                         return name
     return ""
+
+
+def tree_name(folder: Path) -> str:
+    """The name of the project at the top of a folder, or ""."""
+    present = [name for name in PROJECT_FILES if (folder / name).is_file()]
+    return _projects(present, lambda name: (folder / name).read_text("utf-8", "replace")).get("", "")
