@@ -1,0 +1,155 @@
+"""Progress on stderr: a live panel on a terminal, plain lines elsewhere."""
+
+import math
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from bisect_perf.observer import Observer, Tally
+from bisect_perf.report.text import inert, one_line
+
+REDRAW_SECONDS = 0.2
+LONG_WAIT = 5  # seconds of cooldown that deserve a line of their own
+LONG_JOB = 120
+
+
+def rough_time(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+class PlainDisplay:
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._tally = Tally(0, 0, 0, None)
+        self._candidates: int | None = None
+        self._waiting = False
+        self._warned_of_length = False
+
+    def stage(self, title: str) -> None:
+        self._candidates, self._warned_of_length = None, False
+        self._say(title, "bold")
+
+    def note(self, text: str) -> None:
+        self._say(f"  {text}")
+
+    def narrowed(self, before: str, after: str, candidates: int) -> None:
+        if candidates != self._candidates:
+            self._say(f"  {candidates:,} left, between {before} and {after} ({self._totals()})")
+        self._candidates = candidates
+
+    def activity(self, text: str) -> None:
+        """Too frequent for a log."""
+
+    @contextmanager
+    def busy(self, text: str) -> Iterator[None]:
+        self._say(f"  {text}")
+        yield
+
+    def counted(self, tally: Tally) -> None:
+        self._tally = tally
+        if not self._warned_of_length and (tally.seconds_left or 0) > LONG_JOB:
+            self._warned_of_length = True
+            left = rough_time(tally.seconds_left or 0)
+            self.note(f"Expect about {tally.builds_left} more builds and {left} for this stage.")
+
+    def waiting(self, seconds_left: float, reason: str) -> None:
+        if seconds_left >= LONG_WAIT and not self._waiting:
+            self._say(f"  Waiting up to {rough_time(seconds_left)}: {reason}")
+        self._waiting = seconds_left > 0
+
+    def _totals(self) -> str:
+        left = self._tally.seconds_left
+        return f"{self._tally.builds} builds, {self._tally.runs} runs" + (
+            f", about {rough_time(left)} to go" if left else ""
+        )
+
+    def _say(self, text: str, style: str = "") -> None:
+        indent = " " * (len(text) - len(text.lstrip()))
+        self._console.print(Text(indent + one_line(text, 2000), style), soft_wrap=True)
+
+
+class LiveDisplay(PlainDisplay):
+    """Redraws between runs and during builds, never while a run is being timed."""
+
+    def __init__(self, console: Console, live: Live) -> None:
+        super().__init__(console)
+        self._live = live
+        self._began = time.monotonic()
+        self._drawn = 0.0
+        self._range = self._task = self._activity = ""
+        self._widest = 1
+
+    def stage(self, title: str) -> None:
+        self._range, self._widest = "", 1
+        super().stage(title)
+
+    def narrowed(self, before: str, after: str, candidates: int) -> None:
+        self._range, self._candidates = f"{candidates:,} left, between {before} and {after}", candidates
+        self._widest = max(self._widest, candidates)
+
+    def activity(self, text: str) -> None:
+        self._activity = text
+        if not self._task and time.monotonic() - self._drawn > REDRAW_SECONDS:
+            self._draw()
+
+    @contextmanager
+    def busy(self, text: str) -> Iterator[None]:
+        done = threading.Event()
+
+        def tick() -> None:
+            while not done.wait(REDRAW_SECONDS):
+                self._draw()
+
+        outer, self._task, self._activity = self._task, text, ""
+        self._draw()
+        ticker = threading.Thread(target=tick, daemon=True)
+        ticker.start()
+        try:
+            yield
+        finally:
+            done.set()
+            ticker.join()
+            self._task, self._activity, self._drawn = outer, "", 0
+
+    def waiting(self, seconds_left: float, reason: str) -> None:
+        if seconds_left:
+            self.activity(f"Waiting {math.ceil(seconds_left)} s: {reason}")
+        else:
+            self._drawn = 0
+
+    def _draw(self) -> None:
+        self._drawn = time.monotonic()
+        rows: list[Table | Text] = []
+        if self._range and self._candidates:
+            # Each halving is the same amount of work.
+            done = 1 - math.log(self._candidates) / math.log(self._widest) if self._widest > 1 else 1
+            rows.append(bar := Table.grid(padding=(0, 0, 0, 2), pad_edge=True))
+            bar.add_row(ProgressBar(1, done, width=20), _line(self._range))
+        rows.append(
+            _line("  " + ": ".join(filter(None, (self._task, one_line(self._activity, 300)))), "cyan")
+        )
+        rows.append(_line(f"  {rough_time(self._drawn - self._began)}, {self._totals()}", "dim"))
+        self._live.update(Group(*rows), refresh=True)
+
+
+def _line(text: str, style: str = "") -> Text:
+    return Text(inert(text), style, no_wrap=True, overflow="ellipsis")
+
+
+@contextmanager
+def progress_display() -> Iterator[Observer]:
+    console = Console(stderr=True, highlight=False)
+    if not console.is_interactive:
+        yield PlainDisplay(console)
+        return
+    with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as live:
+        yield LiveDisplay(console, live)

@@ -1,0 +1,58 @@
+"""Putting the demo on disk. Its commits have the same hashes everywhere, so its results can be verified."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from bisect_perf import process
+from bisect_perf.cache.store import Cache, digest
+from bisect_perf.demo.history import SCRIPT, commits
+from bisect_perf.history.repository import require_git
+from bisect_perf.settings import CommandLine, Settings
+
+DEMO_ADDRESS = "perf-bisect:demo"
+FIRST_COMMIT_TIME = 1_735_732_800
+
+
+@contextmanager
+def demo_settings() -> Iterator[Settings]:
+    require_git()
+    stream = _fast_import_stream()
+    with closing(Cache()) as cache:
+        folder = cache.entry("repositories", digest(stream, SCRIPT))
+        script = folder / "workload" / "repro.py"
+        with cache.writing(folder):
+            if not script.exists():
+                _create(folder / "wordtally", stream)
+                script.parent.mkdir(exist_ok=True)
+                script.with_suffix(".partial").write_text(SCRIPT)
+                script.with_suffix(".partial").replace(script)
+        yield Settings(
+            script=script,
+            good="v1.0",
+            bad="v1.1",
+            repository=str(folder / "wordtally"),
+            public_repository=DEMO_ADDRESS,
+            command_line=CommandLine(subcommand="demo"),
+        )
+
+
+def _create(repository: Path, stream: str) -> None:
+    shutil.rmtree(repository, ignore_errors=True)
+    process.run(["git", "init", "--quiet", "--bare", "--template=", "--initial-branch=main", repository])
+    process.run(["git", "--git-dir", repository, "fast-import", "--quiet"], stdin=stream)
+
+
+def _fast_import_stream() -> str:
+    def data(text: str) -> str:
+        return f"data {len(text.encode())}\n{text}\n"
+
+    stream, history = [], list(commits())
+    for number, (subject, files) in enumerate(history, 1):
+        stream.append(f"commit refs/heads/main\nmark :{number}\n")
+        stream.append(f"committer Demo <demo@example.invalid> {FIRST_COMMIT_TIME + 86_400 * number} +0000\n")
+        stream.append(data(subject))
+        stream += [f"M 100644 inline {name}\n{data(text)}" for name, text in files.items()]
+    stream.append(f"reset refs/tags/v1.0\nfrom :1\nreset refs/tags/v1.1\nfrom :{len(history)}\n")
+    return "".join(stream)

@@ -1,0 +1,83 @@
+"""The packages in an environment, read from its files without running any of them."""
+
+import csv
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from email.message import Message
+from email.parser import HeaderParser
+from functools import cached_property
+from importlib.metadata import Distribution, distributions
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+BINARY = re.compile(r"\.(so(\.\d+)*|dylib)$")
+# Packages install these by accident; a workload's folder of the same name is its own.
+STRAY_FOLDERS = ("tests", "test", "benchmarks", "examples", "docs", "scripts")
+
+
+def parse_requirements(lines: Iterable[str]) -> list[Requirement]:
+    requirements = []
+    for line in lines:
+        with suppress(InvalidRequirement):  # old metadata has forms that only uv still reads
+            requirements.append(Requirement(line))
+    return requirements
+
+
+@dataclass(frozen=True)
+class Installed:
+    distribution: Distribution
+
+    @cached_property
+    def metadata(self) -> Message:
+        text = self.distribution.read_text("METADATA") or self.distribution.read_text("PKG-INFO")
+        return HeaderParser().parsestr(text or "")
+
+    @property
+    def name(self) -> str:
+        return canonicalize_name(self.metadata.get("Name", ""))
+
+    @property
+    def version(self) -> str:
+        return self.metadata.get("Version", "")
+
+    @cached_property
+    def requires(self) -> list[Requirement]:
+        return parse_requirements(self.metadata.get_all("Requires-Dist", []))
+
+    @cached_property
+    def files(self) -> list[str]:
+        """Relative to site-packages, without metadata and bytecode."""
+        rows = csv.reader((self.distribution.read_text("RECORD") or "").splitlines())
+        return [row[0] for row in rows if row and not re.search(r"^[^/]+\.dist-info/|\.pyc$", row[0])]
+
+    def locate(self, file: str) -> Path:
+        return Path(str(self.distribution.locate_file(file)))
+
+    @cached_property
+    def modules(self) -> frozenset[str]:
+        code = (path for path in self.files if path.endswith((".py", ".so")) and not path.startswith(".."))
+        names = (path.partition(".")[0].removesuffix("/__init__").replace("/", ".") for path in code)
+        return frozenset(name for name in names if name.partition(".")[0] not in STRAY_FOLDERS)
+
+    @cached_property
+    def top_level(self) -> frozenset[str]:
+        declared = [] if self.files else (self.distribution.read_text("top_level.txt") or "").split()
+        return frozenset([*declared, *(module.partition(".")[0] for module in self.modules)])
+
+    @property
+    def binaries(self) -> list[str]:
+        return [path for path in self.files if BINARY.search(path)]
+
+
+def read_installed(search_path: Iterable[Path]) -> dict[str, Installed]:
+    found = map(Installed, distributions(path=[str(folder) for folder in search_path]))
+    # Reversed, so that the first on the path wins, as on import.
+    return {package.name: package for package in reversed(list(found)) if package.name}
+
+
+def site_packages(environment: Path) -> list[Path]:
+    return sorted(environment.glob("lib/*/site-packages")) + sorted(environment.glob("Lib/site-packages"))

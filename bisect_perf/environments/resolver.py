@@ -1,0 +1,92 @@
+"""From requirements to exact pins, with uv."""
+
+import re
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from bisect_perf.environments.spec import Pin, Surroundings
+from bisect_perf.environments.uv import Uv
+from bisect_perf.errors import UserError
+from bisect_perf.process import CommandFailed, last_lines
+
+
+class CannotInstall(Exception):
+    """The revision's own fault, unlike a full disk or a lost network."""
+
+    def __init__(
+        self, summary: str, details: str = "", log: Path | None = None, missing_tool: str = ""
+    ) -> None:
+        super().__init__(summary)
+        self.summary = summary
+        self.details = details
+        self.log = log
+        self.missing_tool = missing_tool
+
+
+def failure_of(error: CommandFailed, summary: str) -> Exception:
+    details = last_lines(error.output, 25)
+    if "No space left on device" in error.output or "Disk quota exceeded" in error.output:
+        hint = "Free some space, for instance with `perf-bisect cache prune`, and run the same command."
+        return UserError("The disk is full.", hint)
+    if re.search(
+        r"Failed to fetch|error sending request|Request failed after|operation timed out", error.output
+    ):
+        hint = "Check the network and uv's index settings (UV_DEFAULT_INDEX, uv.toml), then run again."
+        return UserError("The package index does not answer.", hint, details)
+    return CannotInstall(summary, details)
+
+
+def to_pin(line: str) -> Pin:
+    requirement = Requirement(line)
+    version = next((specifier.version for specifier in requirement.specifier), "")
+    return Pin(canonicalize_name(requirement.name), version, requirement.url or "")
+
+
+@dataclass(frozen=True)
+class Resolver:
+    uv: Uv
+    build_arguments: tuple[str, ...]  # for sdists
+    scratch: Path
+
+    def resolve(
+        self,
+        requirements: Iterable[str],
+        overrides: Iterable[str],
+        surroundings: Surroundings,
+        undated: Iterable[str],
+    ) -> dict[str, Pin]:
+        """`undated` packages are exempt from the surroundings' date."""
+        python = ["--python", str(surroundings.python.path), *self.build_arguments]
+        dates = []
+        if surroundings.as_of:
+            dates = ["--exclude-newer", surroundings.as_of.isoformat(timespec="seconds")]
+            dates += [f"--exclude-newer-package={name}=false" for name in undated]
+        with tempfile.TemporaryDirectory(dir=self.scratch) as name:
+            output, overrides_file = Path(name, "pins.txt"), Path(name, "overrides.txt")
+            # uv keeps the versions that it finds in its output file, wherever it can.
+            output.write_text("".join(f"{pin}\n" for pin in surroundings.pins if not pin.url))
+            overrides_file.write_text("\n".join(overrides))
+            command = ["pip", "compile", "-", "--quiet", "--no-header", "--no-annotate", *python]
+            wanted = "\n".join(requirements)
+            rebuilt: set[str] = set()
+            while True:
+                try:
+                    self.uv.run(*command, *dates, "-o", output, "--overrides", overrides_file, stdin=wanted)
+                    return {pin.name: pin for pin in map(to_pin, output.read_text().splitlines())}
+                except CommandFailed as error:
+                    sdist = re.search(r"Failed to (?:download and )?build `(\S+==\S+)`", error.output)
+                    if not dates or not sdist or sdist[1] in rebuilt:
+                        summary = "does not build" if sdist else "has requirements that cannot be met"
+                        raise failure_of(error, summary) from error
+                # The date reaches build tools too, and old ones break on new Pythons. So let uv
+                # read that sdist with today's tools; it remembers the answer.
+                rebuilt.add(sdist[1])
+                try:
+                    self.uv.run(*command, "--no-deps", stdin=sdist[1])
+                except CommandFailed as error:
+                    raise failure_of(error, "does not build") from error

@@ -1,0 +1,118 @@
+"""Virtual environments in the cache, one for each set of pins."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from packaging.utils import canonicalize_name
+
+from bisect_perf.cache.store import Cache, digest
+from bisect_perf.environments.installed import Installed, read_installed, site_packages
+from bisect_perf.environments.pythons import Python
+from bisect_perf.environments.resolver import failure_of
+from bisect_perf.environments.spec import Pin
+from bisect_perf.environments.uv import Uv
+from bisect_perf.environments.uv_settings import UvSettings
+from bisect_perf.process import CommandFailed
+
+COMPLETE = "perf-bisect.json"  # written last
+
+
+def local_path(url: str) -> Path | None:
+    return Path(unquote(urlsplit(url).path)) if url.startswith("file:") else None
+
+
+@dataclass(frozen=True)
+class Venv:
+    path: Path
+    pins: Mapping[str, Pin]
+    stamps: Mapping[str, object]  # tell apart local files that share a name and a version
+    fresh: bool  # installed just now
+
+    @property
+    def python(self) -> Path:
+        return self.path / "bin" / "python"
+
+    @cached_property
+    def installed(self) -> dict[str, Installed]:
+        return read_installed(site_packages(self.path))
+
+    def file_hashes(self, package: str) -> dict[str, str]:
+        """Of the package's files as they are on disk: a wheel's own record may be empty or wrong."""
+        kept = self.path / f"{package}.hashes.json"
+        if not kept.exists():
+            partial = kept.with_suffix(f".{os.getpid()}")
+            installed = self.installed[package]
+            partial.write_text(
+                json.dumps({file: self._hash(installed.locate(file)) for file in installed.files})
+            )
+            partial.replace(kept)
+        hashes: dict[str, str] = json.loads(kept.read_text())
+        return hashes
+
+    def _hash(self, file: Path) -> str:
+        if not file.is_file():
+            return ""
+        if file.resolve().parent == self.python.parent:  # scripts name their environment
+            return hashlib.sha256(file.read_bytes().replace(bytes(self.path), b"")).hexdigest()
+        with file.open("rb") as content:
+            return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+@dataclass(frozen=True)
+class Venvs:
+    cache: Cache
+    uv: Uv
+    uv_settings: UvSettings
+    build_arguments: tuple[str, ...]  # for sdists
+    build_key: str
+
+    def make(self, python: Python, pins: Mapping[str, Pin]) -> Venv:
+        lines = sorted(map(str, pins.values()))
+        stamps = {name: stamp for name, pin in pins.items() if (stamp := self._local_stamp(pin))}
+        sources = self.uv_settings.indexes, self.uv_settings.default_index, self.uv_settings.find_links
+        path = self.cache.entry("environments", digest(repr(python), lines, stamps, sources, self.build_key))
+        with self.cache.writing(path):
+            fresh = not (path / COMPLETE).exists()
+            if fresh:
+                self._install(path, python, lines, refreshed=list(stamps))
+                (path / COMPLETE).write_text(json.dumps(lines))
+        return Venv(path, pins, stamps, fresh)
+
+    def _install(self, path: Path, python: Python, lines: list[str], refreshed: list[str]) -> None:
+        shutil.rmtree(path, ignore_errors=True)
+        try:
+            self.uv.run("venv", "--quiet", "--no-project", "--python", python.path, path)
+            if lines:
+                self.uv.run(
+                    *("pip", "install", "--no-deps", "--compile-bytecode", "--requirements", "-"),
+                    *("--python", f"{path}/bin/python", *self.build_arguments),
+                    *(f"--refresh-package={name}" for name in refreshed),
+                    stdin="\n".join(lines),
+                )
+        except CommandFailed as error:
+            shutil.rmtree(path, ignore_errors=True)
+            summary = "does not build" if "Failed to build" in error.output else "cannot be installed"
+            raise failure_of(error, summary) from error
+
+    def _local_stamp(self, pin: Pin) -> list[tuple[int, int]]:
+        """Files on this disk can be replaced under the same name, and caches would not notice."""
+        if wheel := local_path(pin.url):
+            files = [wheel] if wheel.is_file() else []
+        else:
+            files = [] if pin.url else self._local_files.get(pin.name, [])
+        return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
+
+    @cached_property
+    def _local_files(self) -> dict[str, list[Path]]:
+        files: dict[str, list[Path]] = {}
+        for folder in filter(None, map(local_path, self.uv_settings.find_links)):
+            for file in sorted([*folder.glob("*.whl"), *folder.glob("*.tar.gz")]):
+                files.setdefault(canonicalize_name(file.name.partition("-")[0]), []).append(file)
+        return files

@@ -1,0 +1,140 @@
+"""Listing releases from the indexes that uv would use, and reading their metadata without installing."""
+
+import os
+import re
+import tarfile
+import tempfile
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from email.message import Message
+from email.parser import BytesHeaderParser
+from functools import cached_property
+from typing import IO, cast
+from urllib.parse import quote, urlsplit
+
+import httpx2
+from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
+from packaging.version import Version
+from unearth import Link, PackageFinder
+from unearth.auth import MultiDomainBasicAuth
+from unearth.collector import LinkCollectError, fetch_page, parse_html_page, parse_json_response
+from unearth.fetchers import Fetcher, PyPIClient
+
+from bisect_perf.environments.uv_settings import IndexAddress, UvSettings
+from bisect_perf.errors import UserError
+from bisect_perf.history.releases import Release, ReleaseFile
+
+ATTEMPTS = 3
+
+
+class IndexUnreachable(UserError):
+    def __init__(self, url: str, error: Exception) -> None:
+        super().__init__(
+            f"The package index at {Link(url).redacted} does not answer: {error or type(error).__name__}",
+            "Check the network and uv's index settings (UV_DEFAULT_INDEX, uv.toml), then run again.",
+        )
+
+
+class Index:
+    def __init__(self, settings: UvSettings) -> None:
+        self._settings = settings
+        default = settings.default_index or IndexAddress(PackageFinder().sources[0]["url"])
+        addresses = [] if settings.other.get("no-index") else [*settings.indexes, default]
+        self._urls = [_with_credentials(address) for address in addresses]
+        self._releases: dict[str, list[Release]] = {}
+
+    def releases(self, package: str) -> list[Release]:
+        """Oldest first, yanked ones included."""
+        name = canonicalize_name(package)
+        if name not in self._releases:
+            links = [link for location in self._settings.find_links for link in self._links(location)]
+            strategy = os.environ.get("UV_INDEX_STRATEGY") or self._settings.other.get("index-strategy", "")
+            for url in self._urls:
+                links += (found := self._links(f"{url.rstrip('/')}/{name}/"))
+                if found and not strategy.startswith("unsafe"):
+                    break
+            self._releases[name] = _group(name, links)
+        return self._releases[name]
+
+    def metadata(self, release: Release) -> Message:
+        """From a wheel for any platform, or else from the sdist."""
+        file = min(release.files, key=lambda file: not file.wheel_tags)
+        url = Link(file.url).url_without_fragment
+        try:
+            if file.wheel_tags and (answer := self._client.get(f"{url}.metadata")).is_success:
+                return BytesHeaderParser().parsebytes(answer.content)
+            with tempfile.TemporaryFile() as archive, self._client.stream("GET", url) as response:
+                archive.writelines(response.raise_for_status().iter_bytes())
+                archive.seek(0)
+                return BytesHeaderParser().parsebytes(_metadata_in(archive, zipped=not url.endswith(".gz")))
+        except (httpx2.HTTPError, zipfile.BadZipFile, tarfile.TarError) as error:
+            raise IndexUnreachable(url, error) from error
+
+    @cached_property
+    def _client(self) -> PyPIClient:
+        insecure = [
+            *self._settings.other.get("allow-insecure-host", []),
+            *os.getenv("UV_INSECURE_HOST", "").split(),
+        ]
+        client = PyPIClient(trusted_hosts=insecure, timeout=15, follow_redirects=True)
+        client.auth = MultiDomainBasicAuth(prompting=False, index_urls=self._urls)
+        return client
+
+    def _links(self, url: str, attempts: int = ATTEMPTS) -> list[Link]:
+        location = Link(url)
+        if location.is_file and location.file_path.is_dir():
+            if not (page_file := location.file_path / "index.html").exists():
+                return [Link.from_path(path) for path in location.file_path.iterdir()]
+            location = Link.from_path(page_file)
+        try:
+            page = fetch_page(cast(Fetcher, self._client), location)
+            return list((parse_json_response if "json" in page.content_type else parse_html_page)(page))
+        except (LinkCollectError, httpx2.HTTPError, ValueError) as error:
+            # Some indexes answer "forbidden" for a name that they lack.
+            if "(404)" in str(error) or ("(403)" in str(error) and url.startswith(tuple(self._urls[:-1]))):
+                return []
+            if attempts > 1:
+                return self._links(url, attempts - 1)
+            raise IndexUnreachable(url, error) from error
+
+
+def _with_credentials(address: IndexAddress) -> str:
+    prefix = "UV_INDEX_" + re.sub(r"\W", "_", address.name).upper()
+    user, password = (
+        quote(os.environ.get(f"{prefix}_{part}", ""), safe="") for part in ("USERNAME", "PASSWORD")
+    )
+    if not address.name or not (user or password):
+        return address.url
+    parts = urlsplit(address.url)
+    return parts._replace(netloc=f"{user}:{password}@{parts.netloc.rpartition('@')[2]}").geturl()
+
+
+def _group(package: str, links: Iterable[Link]) -> list[Release]:
+    files: dict[Version, list[ReleaseFile]] = defaultdict(list)
+    for link in links:
+        with suppress(ValueError):  # eggs, installers and other files that uv would not take either
+            if link.is_wheel:
+                name, version, _, wheel_tags = parse_wheel_filename(link.filename)
+            else:
+                (name, version), wheel_tags = parse_sdist_filename(link.filename), frozenset()
+            if name == package:
+                files[version].append(
+                    ReleaseFile(
+                        link.url, wheel_tags, link.requires_python or "", link.upload_time, link.is_yanked
+                    )
+                )
+    return [Release(version, tuple(files[version])) for version in sorted(files)]
+
+
+def _metadata_in(archive: IO[bytes], *, zipped: bool) -> bytes:
+    wanted = re.compile(r"[^/]+(\.dist-info/METADATA|/PKG-INFO)")
+    if zipped:
+        with zipfile.ZipFile(archive) as files:
+            return next((files.read(name) for name in files.namelist() if wanted.fullmatch(name)), b"")
+    with tarfile.open(fileobj=archive) as members:
+        found = next(
+            (members.extractfile(member) for member in members if wanted.fullmatch(member.name)), None
+        )
+        return found.read() if found else b""

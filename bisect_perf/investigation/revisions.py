@@ -1,0 +1,182 @@
+"""From what the user typed for an end or a side to a release or a commit."""
+
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
+
+from bisect_perf.environments.pythons import (
+    NEWEST_MINOR,
+    OLDEST_MINOR,
+    Python,
+    allows_minor,
+    find_python,
+    python_candidates,
+)
+from bisect_perf.environments.spec import Commit, Published
+from bisect_perf.errors import UserError
+from bisect_perf.history.addresses import split_git_revision
+from bisect_perf.history.index import IndexUnreachable
+from bisect_perf.history.releases import Release, as_version, find_release, neighbours
+from bisect_perf.history.repository import Repository, RepositoryUnreachable
+from bisect_perf.history.tags import version_tags
+from bisect_perf.investigation.session import Session
+
+MINORS = range(NEWEST_MINOR, OLDEST_MINOR - 1, -1)
+
+
+@dataclass(frozen=True)
+class Named:
+    """A revision as the user named it."""
+
+    text: str
+    option: str  # that it was given with
+    version: Version | None = None
+    release: Release | None = None  # where it is taken from the index
+    commit: str = ""
+    unpublished: bool = False  # a version that had to be built from its tag
+
+    @property
+    def origin(self) -> Published | Commit:
+        return published(self.release) if self.release else Commit(self.commit)
+
+    @property
+    def label(self) -> str:
+        if self.release:
+            return str(self.release.version)
+        return self.commit[:8] if self.commit.startswith(self.text) or ":" in self.text else self.text
+
+
+def published(release: Release) -> Published:
+    return Published(str(release.version), yanked=release.yanked)
+
+
+def identify(session: Session, package: str, text: str, option: str) -> Named:
+    settings, sources = session.settings, session.sources
+    if split := split_git_revision(text):
+        named = _in_git(sources.clone(split[0]), package, Named(text, option), split[1])
+        sources.adopt(package, split[0])
+        return named
+    named = Named(text, option, as_version(text))
+    has_repository = bool(sources.given_source(package)) and not settings.releases_only
+    # With a repository at hand, only a version spelt as the index spells it is looked for there first.
+    like_git = str(named.version) != text or re.fullmatch(r"\d{7,}", text)
+    if has_repository and like_git and (commit := sources.project(package).repository.resolve(text)):
+        return replace(named, commit=commit, version=_version_of_tag(text, package))
+    if named.version is None:
+        if settings.releases_only:
+            raise UserError(f"{text} is not a version.", "Give a release, or leave out --releases-only.")
+        return _in_git(sources.project(package).repository, package, named, text)
+    try:
+        release = find_release(sources.index.releases(package), named.version)
+    except IndexUnreachable:
+        if not (has_repository and tag_commit(session, package, named.version)):
+            raise
+        session.note("The index does not answer, so the ends are built from their tags.")
+        release = None
+    if release and any(release.suits(Version(f"3.{minor}.99")) for minor in MINORS):
+        return replace(named, release=release)
+    return from_tag(
+        session, package, named, "has nothing for this platform" if release else "is not on the index"
+    )
+
+
+def from_tag(session: Session, package: str, named: Named, reason: str) -> Named:
+    """Fall back from a release to the source build of its tag."""
+    assert named.version
+    commit, lack = None, ""
+    if not session.settings.releases_only:
+        try:
+            repository = session.sources.project(package).repository
+            commit = tag_commit(session, package, named.version) or repository.resolve(named.text)
+            lack = ", and its repository has no tag for it"
+        except RepositoryUnreachable as error:
+            lack = f", and its tag cannot be had. {error.message.rstrip('.')}"
+    if not commit:
+        raise UserError(f"{package} {named.text} {reason}{lack}.", nearest_hint(session, package, named))
+    session.note(f"{package} {named.text} {reason}, so it is built from its tag.")
+    return replace(named, release=None, commit=commit, unpublished=True)
+
+
+def tag_commit(session: Session, package: str, version: Version) -> str:
+    repository = session.sources.project(package).repository
+    tags = version_tags(repository.tags, package)
+    tag = tags.get(version) or tags.get(Version(version.public))
+    return (repository.resolve(f"refs/tags/{tag}") or "") if tag else ""
+
+
+def nearest_hint(session: Session, package: str, named: Named) -> str:
+    """The command with the nearest usable release, on the side that keeps the change inside."""
+    assert named.version
+    releases = []
+    with suppress(IndexUnreachable):
+        releases = session.sources.index.releases(package)
+    if not releases:
+        return f"The index has no package {package}. Check --package, or pass --repo with a tag or a commit."
+    usable = [r for r in releases if any(r.suits(Version(f"3.{minor}.99")) for minor in MINORS)]
+    below, above = neighbours(usable, named.version)
+    other_text = session.settings.good if named.option == "--bad" else session.settings.bad
+    other = as_version(other_text)
+    nearest = (below or above) if other and other > named.version else (above or below)
+    if nearest is None:
+        return "No release of it can be installed on this platform. Pass --repo with a clone to build it."
+    listing = f"The nearest releases: {', '.join(str(version) for version in (below, above) if version)}."
+    if named.option == "--side" or nearest == other:
+        return listing
+    return f"{listing} Try:\n  {session.settings.command_line.changed({named.option: str(nearest)})}"
+
+
+def pythons_for(session: Session, package: str, ends: Sequence[Named], also: str = "") -> Iterator[Python]:
+    """The best choice, then others for which every end has a wheel, should an sdist fail to build."""
+    uv = session.sources.uv
+    if session.settings.python:
+        yield find_python(uv, session.settings.python)
+        return
+    allowed = session.workload.block.requires_python
+    for declared in [also, *(_declared_python(session, package, end.commit) for end in ends if end.commit)]:
+        with suppress(InvalidSpecifier):
+            allowed &= SpecifierSet(declared)
+    releases = [end.release for end in ends if end.release]
+    possible = [minor for minor in MINORS if allows_minor(allowed, minor)]
+    minors = [
+        m for m in possible if all(release.suits(Version(f"3.{m}.99")) for release in releases)
+    ] or possible
+    with_wheels = [m for m in minors if releases and all(r.has_wheel(Version(f"3.{m}.99")) for r in releases)]
+    best = next(python_candidates(uv, allowed, list(dict.fromkeys(with_wheels + minors))), None)
+    if best is None:
+        wanted = (
+            ", ".join(f"3.{minor}" for minor in reversed(minors)) or f"{allowed} (from 3.{OLDEST_MINOR} on)"
+        )
+        raise UserError(
+            f"No Python is available that the workload and both ends support: {wanted}.",
+            "Install one, or pass --python with an interpreter's path.",
+        )
+    yield best
+    yield from python_candidates(uv, allowed, [minor for minor in with_wheels if minor != best.version.minor])
+
+
+def _declared_python(session: Session, package: str, commit: str) -> str:
+    project = session.sources.project(package)
+    text = project.repository.read(commit, f"{project.options.subdirectory}/pyproject.toml".lstrip("/"))
+    declared = re.search(r"""^requires-python *= *["'](.*?)["']""", text, re.MULTILINE)
+    return declared[1] if declared else ""
+
+
+def _in_git(repository: Repository, package: str, named: Named, revision: str) -> Named:
+    if commit := repository.resolve(revision):
+        return replace(named, commit=commit, version=_version_of_tag(revision, package))
+    similar = difflib.get_close_matches(revision, repository.tags)
+    hint = (
+        f"Similar tags: {', '.join(similar)}." if similar else "Give a release, a tag, a branch or a commit."
+    )
+    if repository.is_shallow:
+        hint = "The clone is shallow: run `git fetch --unshallow --tags` in it."
+    raise UserError(f"{revision} is neither a release of {package} nor in its repository.", hint)
+
+
+def _version_of_tag(text: str, package: str) -> Version | None:
+    return next(iter(version_tags([text], package)), None) if "." in text else None

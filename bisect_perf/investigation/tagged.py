@@ -1,0 +1,174 @@
+"""From a pair of published releases to source builds of their tags."""
+
+import math
+from dataclasses import replace
+
+from packaging.version import Version
+
+from bisect_perf.environments.spec import Commit, Package, Spec
+from bisect_perf.history.index import IndexUnreachable
+from bisect_perf.history.repository import RepositoryUnreachable
+from bisect_perf.history.tags import version_tags
+from bisect_perf.investigation.commits import (
+    as_fallback,
+    rebuilt_clean,
+    search_commits,
+    slow_side_lost_extensions,
+)
+from bisect_perf.investigation.revisions import tag_commit
+from bisect_perf.investigation.session import Session
+from bisect_perf.report.result import Culprit
+from bisect_perf.search.bench import OutOfBudget, Untestable
+
+
+def holding(session: Session, lead: Culprit) -> Spec:
+    """The lead's package, with everything else as the lead's later environment has it."""
+    before, after = (session.lab.subjects[end].ready for end in (lead.before, lead.after))
+    companions = {*before.companions(lead.package), *after.companions(lead.package)}
+    pins = tuple(after.pins_besides(lead.package).values())
+    surroundings = replace(
+        after.spec.surroundings, mode="hold", pins=pins, companions=tuple(sorted(companions))
+    )
+    own = after.spec.package
+    return Spec(surroundings, own if own and own.name == lead.package else Package(lead.package))
+
+
+def search_between_tags(session: Session, lead: Culprit) -> list[Culprit]:
+    """The commits that hold a release pair's change, or the pair itself where they cannot be searched."""
+    unsearched = as_fallback(session, lead) if slow_side_lost_extensions(session, lead) else lead
+    if session.settings.releases_only:
+        return [unsearched]
+    try:
+        return _Tagged(session, lead).search(unsearched)
+    except (RepositoryUnreachable, IndexUnreachable) as error:
+        name = "" if lead.package == session.sources.main_package else f"{lead.package}="
+        words = session.settings.command_line.values("--repo") if name else []
+        session.advise(
+            "To go on to the commit, clone the repository and pass it.", {"--repo": [*words, f"{name}PATH"]}
+        )
+        return [_noting(unsearched, error.message)]
+
+
+def _noting(lead: Culprit, why: str) -> Culprit:
+    return lead.model_copy(update={"note": lead.note or f"Commits were not searched. {why}"})
+
+
+class _Tagged:
+    def __init__(self, session: Session, lead: Culprit) -> None:
+        self.session, self.lead, self.lab = session, lead, session.lab
+        self.repository = session.sources.project(lead.package).repository
+        self.base = holding(session, lead)
+        self.published = lead.before, lead.after
+        self.versions = [
+            Version(self.lab.subjects[end].ready.venv.pins[lead.package].version) for end in self.published
+        ]
+
+    def search(self, unsearched: Culprit) -> list[Culprit]:
+        session, lead = self.session, self.lead
+        session.observer.stage(
+            f"Building {lead.package} {self.versions[0]} and {self.versions[1]} from source"
+        )
+        tags = [tag_commit(session, lead.package, version) for version in self.versions]
+        commits = [tag or self._beyond(side, "has no tag") for side, tag in enumerate(tags)]
+        slow_commit = session.book.fast_and_slow(*commits)[1]
+        if unsearched.kind == "packaging" and self.repository.has_native_source(slow_commit):
+            return [unsearched]
+        ends = self._built(commits, tags)
+        if faults := self._hopeless(ends):
+            return [_noting(unsearched, faults)]
+        if self._gap_is_gone(ends):
+            wrong = [
+                bool(tags[side]) and self._sources_differ(self.published[side], ends[side]) for side in (0, 1)
+            ]
+            commits = [
+                self._beyond(side, "differs from its tag") if wrong[side] else commits[side]
+                for side in (0, 1)
+            ]
+            tags = ["" if wrong[side] else tags[side] for side in (0, 1)]
+            if not any(wrong) or self._gap_is_gone(ends := self._built(commits, tags)):
+                if not all(tags) and not any(wrong):
+                    return [
+                        _noting(
+                            unsearched,
+                            "A release has no tag, and the commits around it do not show the change.",
+                        )
+                    ]
+                note = "Built from source, the releases do not show this gap: it lies in their packaging."
+                return [lead.model_copy(update={"kind": "packaging", "note": note})]
+        open_questions = len(session.book.suspects)
+        was_gradual, session.book.gradual = session.book.gradual, False
+        found = search_commits(
+            session, lead.model_copy(update={"before": ends[0], "after": ends[1]}), self.base
+        )
+        settled = session.book.gradual or len(session.book.suspects) > open_questions or self.lab.stopped
+        session.book.gradual |= was_gradual
+        if not all(tags):
+            found = [culprit for culprit in found if self._was_released(culprit)]
+        if found or (settled and all(self.lab.subjects[end].fault is None for end in ends)):
+            return found
+        if self.lab.stopped:
+            raise OutOfBudget
+        return [
+            lead.model_copy(update={"note": "The commits that can be built and run do not show the change."})
+        ]
+
+    def _beyond(self, side: int, reason: str) -> str:
+        """The nearest tag outside the pair, or else the start or the tip of the history."""
+        version, package = self.versions[side], self.lead.package
+        tags = version_tags(self.repository.tags, package)
+        if version < self.versions[1 - side]:
+            nearest = max((other for other in tags if other < version), default=None)
+            fallback = self.repository.root("HEAD"), "the first commit"
+        else:
+            nearest = min((other for other in tags if other > version), default=None)
+            fallback = self.repository.resolve("HEAD") or "", "the default branch"
+        commit, name = (tag_commit(self.session, package, nearest), tags[nearest]) if nearest else fallback
+        self.session.note(f"{package} {version} {reason}, so the search extends to {name}.")
+        return commit
+
+    def _built(self, commits: list[str], tags: list[str]) -> list[str]:
+        labels = [
+            f"{version} from source" if tag else "" for version, tag in zip(self.versions, tags, strict=True)
+        ]
+        return [
+            self.lab.add(self.base.at(Commit(commit), label))
+            for commit, label in zip(commits, labels, strict=True)
+        ]
+
+    def _hopeless(self, ends: list[str]) -> str:
+        """With one broken end the search works inward; with two for want of a tool, nothing will build."""
+        if any([self.lab.is_testable(end) for end in ends]):  # noqa: C419 - both are to be tried
+            return ""
+        tools = [fault.missing_tool for end in ends if (fault := self.lab.subjects[end].fault)]
+        if all(tools):
+            self.session.advise(f"Install {tools[0]} and run the same command to go on to the commit.")
+            return f"Building them needs {tools[0]}."
+        return ""
+
+    def _gap_is_gone(self, ends: list[str]) -> bool:
+        try:
+            verdict = self.session.holds(
+                *self.session.book.fast_and_slow(*ends), math.log(self.lead.ratio)
+            ).verdict
+            if (
+                verdict in ("same", "faster")
+                and (clean := [rebuilt_clean(self.session, end) for end in ends]) != ends
+            ):
+                ends[:] = clean
+                return self._gap_is_gone(ends)
+        except Untestable:
+            return False
+        return verdict in ("same", "faster")
+
+    def _changed_sources(self, first: str, second: str) -> set[str]:
+        hashes = [self.lab.subjects[end].ready.venv.file_hashes(self.lead.package) for end in (first, second)]
+        changed = (file for file in {*hashes[0], *hashes[1]} if hashes[0].get(file) != hashes[1].get(file))
+        return {file for file in changed if file.endswith(".py") and "version" not in file.rpartition("/")[2]}
+
+    def _sources_differ(self, published: str, built: str) -> bool:
+        return bool(self._changed_sources(published, built))
+
+    def _was_released(self, culprit: Culprit) -> bool:
+        """A search beyond the tags may meet another release's change, in files that this pair left alone."""
+        changed = self._changed_sources(culprit.before, culprit.after)
+        return not changed or bool(changed & self._changed_sources(*self.published))

@@ -1,0 +1,168 @@
+"""The outline of `verify`: repeat a result's deciding comparison, from that file alone."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bisect_perf.environments.pythons import Python, find_python
+from bisect_perf.environments.spec import Commit, Pin, Published, Spec, Surroundings
+from bisect_perf.errors import UserError
+from bisect_perf.investigation.naming import parse_package
+from bisect_perf.investigation.record import LOCAL_BUILD
+from bisect_perf.investigation.session import Session
+from bisect_perf.investigation.setting_up import failure_at, running
+from bisect_perf.machine.description import describe_machine
+from bisect_perf.machine.records import Machine
+from bisect_perf.report.privacy import REDACTED
+from bisect_perf.report.result import Result, Revision
+from bisect_perf.search.bench import Untestable
+from bisect_perf.search.verdicts import Judgement
+from bisect_perf.settings import BuildOptions, Settings
+
+
+@dataclass(frozen=True)
+class Claim:
+    """That `slow` costs `ratio` times as much as `fast`."""
+
+    fast: Revision
+    slow: Revision
+    metric: str
+    ratio: float
+
+
+@dataclass(frozen=True)
+class Check:
+    judgement: Judgement | None  # None where it was stopped before any timing
+    machine: Machine
+
+
+def claim_of(result: Result) -> Claim:
+    differences = [each for each in result.comparisons if each.verdict in ("slower", "faster")]
+    ends = [each for each in result.ends if each.metric == result.metric.name and each.verdict == "slower"]
+    metric = result.metric.name
+    try:
+        if result.culprits:
+            pair, ratio = (result.culprits[0].before, result.culprits[0].after), result.culprits[0].ratio
+        elif differences:
+            largest = max(differences, key=lambda each: abs(math.log(each.ratio)))
+            pair, ratio, metric = (result.sides[0], result.sides[largest.side]), largest.ratio, largest.metric
+        elif ends:
+            pair, ratio = (result.sides[0], result.sides[1]), ends[0].ratio
+        else:
+            raise UserError(
+                "This result shows no difference, so there is nothing to verify.", "Run its command instead."
+            )
+        revisions = {revision.id: revision for revision in result.revisions}
+        fast, slow = (revisions[id] for id in (pair if math.log(ratio) > 0 else pair[::-1]))
+    except (LookupError, ValueError) as error:
+        raise UserError(
+            "This result lacks the revisions that it speaks of.", "Ask for the unedited file."
+        ) from error
+    return Claim(fast, slow, metric, max(ratio, 1 / ratio))
+
+
+def settings_for(result: Result, claim: Claim, given: Settings, folder: Path) -> Settings:
+    """The stored workload, written to `folder`, and its settings. The user's own options win."""
+    workload, build = result.workload, result.build
+    if workload.script and workload.script not in workload.files:
+        raise UserError(
+            "This result does not hold its script.", "Ask for the script, and use `perf-bisect compare`."
+        )
+    for name, text in workload.files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+    source = claim.slow.source or claim.fast.source
+    if source and not (given.repository or source.repository):
+        raise UserError(
+            "The commits come from a repository that has no public address.",
+            "Pass --repo with a clone of it.",
+        )
+    stored = BuildOptions(
+        variables=_unredacted(build.variables),
+        config_settings=tuple(build.config_settings),
+        patches=tuple(build.patches),
+        command=build.command,
+        wheel_url=build.wheel_url,
+        subdirectory=source.subdirectory if source else "",
+    )
+    return replace(
+        given,
+        script=folder / workload.script if workload.script else None,
+        arguments=tuple(workload.arguments),
+        repository=given.repository or (source.repository if source else ""),
+        variables={**_unredacted(workload.variables), **given.variables},
+        build=given.build.over(stored),
+        metric_pattern=workload.metric_pattern,
+        min_effect=max(result.min_effect, 0.001),
+    )
+
+
+def verify(session: Session, claim: Claim) -> Check:
+    judgement, machine = None, Machine()
+    with session.until_stopped():
+        session.observer.stage(f"Setting up {claim.fast.label} and {claim.slow.label}")
+        try:
+            fast, slow = running(
+                session, [_spec(session, each) for each in (claim.fast, claim.slow)], share_pins=False
+            )
+            session.book.metric, session.lab.metrics = claim.metric, [claim.metric]
+            session.observer.stage("Comparing them")
+            judgement = session.holds(fast, slow, math.log(claim.ratio))
+        except Untestable as error:
+            raise failure_at(session, error.revision, "from the result") from error
+        environment = session.lab.subjects[fast].ready
+        machine = describe_machine(environment.venv.python, session.trials.invocation(environment).env)
+    return Check(judgement, machine)
+
+
+def _spec(session: Session, revision: Revision) -> Spec:
+    """Exactly the stored versions."""
+    package = parse_package(revision.package) if revision.package else None
+    pins = []
+    for name, text in revision.pins.items():
+        if package and name == package.name:
+            continue
+        if text.endswith(LOCAL_BUILD):
+            raise UserError(
+                f"{name} was built from files on the reporter's machine.",
+                "Use `perf-bisect compare` with your own copy.",
+            )
+        pins.append(Pin(name, url=text.removeprefix("@ ")) if text.startswith("@ ") else Pin(name, text))
+    python = _python(session, revision.python)
+    surroundings = Surroundings(
+        python, pins=tuple(pins), mode="exact", variables=tuple(_unredacted(revision.variables).items())
+    )
+    if package is None:
+        return Spec(surroundings, name=revision.label)
+    if source := revision.source:
+        if source.uncommitted_changes:
+            raise UserError(
+                f"{revision.label} was a working tree on the reporter's machine.",
+                "Use `perf-bisect compare` with your own.",
+            )
+        commit = session.sources.project(package.name).repository.resolve(source.commit)
+        if commit is None:
+            raise UserError(
+                f"The repository lacks the commit {source.commit}.", "Pass --repo with a clone that has it."
+            )
+        return Spec(surroundings, package, Commit(commit, source.submodule_at, clean=True), revision.label)
+    own = revision.pins.get(package.name, "")
+    origin = Published(constraint=f" {own}") if own.startswith("@ ") else Published(revision.version)
+    return Spec(
+        replace(surroundings, mode="hold") if origin.constraint else surroundings,
+        package,
+        origin,
+        revision.label,
+    )
+
+
+def _python(session: Session, version: str) -> Python:
+    if session.settings.python:
+        return find_python(session.sources.uv, session.settings.python)
+    return find_python(session.sources.uv, ".".join(re.findall(r"\d+", version)[:2]) or "3")
+
+
+def _unredacted(variables: dict[str, str]) -> dict[str, str]:
+    """A secret's place is taken by the user's own variable of that name, if they have one."""
+    return {name: value for name, value in variables.items() if REDACTED not in value}

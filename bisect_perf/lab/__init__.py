@@ -1,0 +1,1 @@
+"""The real bench: builds revisions, times them, and keeps the record."""

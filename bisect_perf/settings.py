@@ -1,0 +1,90 @@
+"""What the user asked for."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+DEFAULT_MAX_RUNS = 5000
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    """From the command line or a `[tool.perf-bisect]` table."""
+
+    variables: Mapping[str, str] = field(default_factory=dict)
+    config_settings: tuple[str, ...] = ()
+    patches: tuple[str, ...] = ()  # their text
+    skips: tuple[str, ...] = ()
+    command: str = ""
+    wheel_url: str = ""
+    subdirectory: str = ""
+
+    def over(self, weaker: "BuildOptions") -> "BuildOptions":
+        return BuildOptions(
+            variables={**weaker.variables, **self.variables},
+            config_settings=self.config_settings or weaker.config_settings,
+            patches=tuple(dict.fromkeys(weaker.patches + self.patches)),
+            skips=weaker.skips + self.skips,
+            command=self.command or weaker.command,
+            wheel_url=self.wheel_url or weaker.wheel_url,
+            subdirectory=self.subdirectory or weaker.subdirectory,
+        )
+
+
+@dataclass(frozen=True)
+class CommandLine:
+    """The words that were typed, from which reports suggest the next command."""
+
+    options: tuple[tuple[str, ...], ...] = ()  # each a name and its value, if it has one
+    workload: tuple[str, ...] = ()
+    subcommand: str = ""
+
+    def values(self, name: str) -> list[str]:
+        return [option[1] for option in self.options if option[0] == name]
+
+    def changed(self, changes: Mapping[str, str | list[str] | None], subcommand: str | None = None) -> str:
+        """The command with these options set, or left out where the value is None."""
+        words = ["perf-bisect", self.subcommand if subcommand is None else subcommand]
+        words = [word for word in words if word]
+        for name, values in changes.items():
+            for value in [values] if isinstance(values, str) else values or []:
+                words += [name, value]
+        words += [word for option in self.options if option[0] not in changes for word in option]
+        return shlex.join([*words, *self.workload])
+
+
+@dataclass(frozen=True)
+class Settings:
+    script: Path | None = None
+    arguments: tuple[str, ...] = ()  # the script's, or the whole command where there is no script
+    good: str = ""
+    bad: str = ""
+    sides: tuple[str, ...] = ()
+
+    package: str = ""
+    repository: str = ""
+    public_repository: str = ""  # what results give as its address, where git cannot tell
+    named_repositories: Mapping[str, str] = field(default_factory=dict)
+    python: str = ""
+    requirements: tuple[str, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    as_of: datetime | None = None
+    build: BuildOptions = BuildOptions()
+
+    metric: str = ""
+    metric_pattern: str = ""
+    min_effect: float = 0.03
+    releases_only: bool = False
+    check_latest: bool = False
+    profile: bool = True
+    timeout: float | None = None
+    max_time: float | None = None
+    max_runs: int = DEFAULT_MAX_RUNS
+
+    delay: float | None = None
+    sensor: str | None = None
+    max_temp: float | None = None
+
+    command_line: CommandLine = CommandLine()

@@ -1,0 +1,1 @@
+"""Code that runs outside the tool's process, on the standard library alone."""

@@ -1,0 +1,127 @@
+"""Starts each run on the tool's behalf: one JSON request and one reply per line.
+
+On Linux a child inherits its parent's peak memory, so the parent has to be this small. It also
+outlives a killed tool just long enough to kill the run.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+import signal
+import sys
+import time
+
+HEAD_BYTES = 256 * 1024
+TAIL_BYTES = 768 * 1024
+
+
+class Capture:
+    """The start and the end of a stream, kept on disk so that this process never grows."""
+
+    def __init__(self, path: str) -> None:
+        self.read_end, self.write_end = os.pipe()
+        self.file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o600)
+        self.size = 0
+
+    def take(self) -> bool:
+        """After the head, the file is a ring that holds the tail."""
+        at = self.size if self.size < HEAD_BYTES else HEAD_BYTES + (self.size - HEAD_BYTES) % TAIL_BYTES
+        data = os.read(self.read_end, min(65536, HEAD_BYTES + TAIL_BYTES - at))
+        os.pwrite(self.file, data, at)
+        self.size += len(data)
+        return bool(data)
+
+
+def unroll(kept: bytes, size: int) -> bytes:
+    """What a Capture's file holds, in order and cut at line ends."""
+    if size <= HEAD_BYTES + TAIL_BYTES:
+        return kept
+    seam = HEAD_BYTES + (size - HEAD_BYTES) % TAIL_BYTES
+    head, tail = kept[:HEAD_BYTES], kept[seam:] + kept[HEAD_BYTES:seam]
+    return head.rpartition(b"\n")[0] + b"\n" + tail.partition(b"\n")[2]
+
+
+def kill_group(leader: int) -> None:
+    try:  # noqa: SIM105 - importing contextlib would raise the floor of measured memory
+        os.killpg(leader, signal.SIGKILL)
+    except OSError:
+        pass
+
+
+def run_once(line: str, child_ended: int) -> dict[str, float]:
+    request = json.loads(line)
+    out, err = Capture(request["stdout"]), Capture(request["stderr"])
+    os.chdir(request["cwd"])
+    start = time.perf_counter()
+    pid = os.posix_spawn(
+        request["argv"][0],
+        request["argv"],
+        request["env"],
+        file_actions=[
+            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+            (os.POSIX_SPAWN_DUP2, out.write_end, 1),
+            (os.POSIX_SPAWN_DUP2, err.write_end, 2),
+        ],
+        setpgroup=0,
+        setsigdef=[signal.SIGPIPE],
+    )
+    streams = {out.read_end: out, err.read_end: err}
+    timed_out = False
+    try:
+        while True:
+            left = (
+                None
+                if timed_out or request["timeout"] is None
+                else start + request["timeout"] - time.perf_counter()
+            )
+            if left is not None and left <= 0:
+                timed_out, left = True, None
+                kill_group(pid)
+            ready = select.select([0, child_ended, *streams], [], [], left)[0]
+            if 0 in ready:
+                sys.exit()  # the tool has gone
+            if child_ended in ready:
+                os.read(child_ended, 512)
+                ended, status, usage = os.wait4(pid, os.WNOHANG)
+                if ended:
+                    wall = time.perf_counter() - start
+                    break
+            for stream in streams.keys() & ready:
+                streams[stream].take()
+    finally:
+        kill_group(pid)
+    for capture in (out, err):
+        os.close(capture.write_end)
+        for _ in range(64):  # a child that left the group may write for ever
+            if not (select.select([capture.read_end], [], [], 0)[0] and capture.take()):
+                break
+        os.close(capture.read_end)
+        os.close(capture.file)
+    return {
+        "status": -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status),
+        "timed_out": timed_out,
+        "wall": wall,
+        "cpu": usage.ru_utime + usage.ru_stime,
+        "memory": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
+        "stdout": out.size,
+        "stderr": err.size,
+    }
+
+
+def serve() -> None:
+    child_ended, wakeup = os.pipe()
+    os.set_blocking(wakeup, False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.set_wakeup_fd(wakeup)
+    for line in sys.stdin:
+        try:
+            reply = json.dumps(run_once(line, child_ended))
+        except OSError as error:
+            reply = json.dumps({"errno": error.errno, "filename": error.filename})
+        print(reply, flush=True)
+
+
+if __name__ == "__main__":
+    serve()

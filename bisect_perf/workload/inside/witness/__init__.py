@@ -1,0 +1,1 @@
+"""Put on PYTHONPATH for the cold run only; holds nothing but `sitecustomize`."""

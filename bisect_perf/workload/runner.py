@@ -1,0 +1,107 @@
+"""Running the workload once."""
+
+import errno
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from bisect_perf.errors import UserError
+from bisect_perf.workload.inside import launcher
+from bisect_perf.workload.invocation import Invocation
+
+# Inherited by all that a run starts, so that children who left its process group can be found.
+MARK = "PERF_BISECT_RUN"
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int
+    timed_out: bool = False
+    wall: float = 0
+    cpu: float = 0
+    memory: float = 0
+    stdout: str = ""
+    stderr: str = ""
+
+    def describe_failure(self) -> str:
+        if self.status < 0:
+            return f"was killed by signal {-self.status} ({signal.strsignal(-self.status)})"
+        return f"exited with status {self.status}"
+
+
+class Runner:
+    def __init__(self, scratch: Path) -> None:
+        self._streams = {name: scratch / name for name in ("stdout", "stderr")}
+        self._mark = str(scratch)
+        self._launcher: subprocess.Popen[str] | None = None
+
+    def run(self, invocation: Invocation, timeout: float | None) -> Finished:
+        name, *arguments = invocation.argv
+        program = shutil.which(invocation.cwd / name if os.sep in name else name, path=invocation.env["PATH"])
+        if program is None:
+            return Finished(127, stderr=f"{name}: command not found in this environment")
+        reply = self._ask(
+            {
+                "argv": [str(program), *arguments],
+                "cwd": str(invocation.cwd),
+                "env": {**invocation.env, MARK: self._mark},
+                "timeout": timeout,
+            }
+        )
+        if "errno" in reply:
+            error = OSError(int(reply["errno"]), os.strerror(int(reply["errno"])), reply["filename"])
+            if error.errno == errno.ENOEXEC:
+                raise UserError(f"{name} cannot be executed.", "Put `python` before it.")
+            raise error
+        if reply["timed_out"]:
+            self._kill_strays()
+        stdout, stderr = (
+            launcher.unroll(path.read_bytes(), int(reply[stream])).decode(errors="replace")
+            for stream, path in self._streams.items()
+        )
+        status, timed_out = int(reply["status"]), bool(reply["timed_out"])
+        return Finished(status, timed_out, reply["wall"], reply["cpu"], reply["memory"], stdout, stderr)
+
+    def close(self) -> None:
+        if self._launcher:
+            self._launcher.communicate()
+            self._launcher = None
+            self._kill_strays()
+
+    def _ask(self, request: dict[str, object]) -> dict[str, float]:
+        if self._launcher is None:
+            self._launcher = subprocess.Popen(
+                [sys.executable, "-I", "-S", launcher.__file__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                text=True,
+                start_new_session=True,
+            )
+        assert self._launcher.stdin and self._launcher.stdout
+        try:
+            paths = {stream: str(path) for stream, path in self._streams.items()}
+            print(json.dumps(request | paths), file=self._launcher.stdin, flush=True)
+            line = self._launcher.stdout.readline()
+            if not line:
+                raise UserError(
+                    "The process that starts the runs was killed.", "Run the same command to resume."
+                )
+        except BaseException:
+            self.close()
+            raise
+        reply: dict[str, float] = json.loads(line)
+        return reply
+
+    def _kill_strays(self) -> None:
+        for candidate in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if candidate.environ().get(MARK) == self._mark:
+                    candidate.kill()
