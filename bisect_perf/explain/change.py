@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from bisect_perf.builds import git
@@ -113,12 +114,17 @@ def _new_variables(
 ) -> list[str]:
     if not new:
         return []
-    readers = _sources(git_dir, after, _holding(git_dir, after, variables.MENTION))
-    helpers = variables.find_helpers(readers | new)
-    names = variables.variables_read(new, helpers) - variables.variables_read(old, helpers)
+    readers = _sources(git_dir, after, _holding(git_dir, after, variables.MENTION)) | new
+    if helpers := variables.find_helpers(readers):
+        callers = _holding(git_dir, after, *(f"{name} *[(<]" for name in helpers))
+        readers |= _sources(git_dir, after, [path for path in callers if path not in readers])
+        helpers = variables.find_helpers(readers)
+    prefixes = {name.partition("_")[0] for name in variables.variables_read(readers, helpers)}
+    read = partial(variables.variables_read, prefixes=prefixes)
+    names = read(new, helpers) - read(old, helpers)
     if names:  # a read that only moved here, or is not the first, is no news
         elsewhere = _sources(git_dir, before, _holding(git_dir, before, *names))
-        names -= variables.variables_read(elsewhere, helpers | variables.find_helpers(elsewhere))
+        names -= read(elsewhere, helpers | variables.find_helpers(elsewhere))
     return sorted(names)
 
 

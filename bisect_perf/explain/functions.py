@@ -14,7 +14,10 @@ BRACED = (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".cu", ".cuh", ".m",
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _BRACED_TEXT = re.compile(r"""//.*|/\*(?s:.*?)\*/|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])')""")
 _BRACED_MARK = re.compile(r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|^[ \t]*#.*|[{};]""", re.M)
-_BRACED_NAME = re.compile(r"\b(?!__attribute__|__declspec|decltype|pub)([A-Za-z_]\w*+)\s*(?:<[^()<>]*>)?\(")
+_BRACED_NAME = re.compile(
+    r"(?<![\w<])(?!(?:__attribute__|__declspec|decltype|pub|if|for|while|switch)\b)"
+    r"([A-Za-z_]\w*+)\s*(?:<[^()<>]*>)?\("
+)
 _CYTHON_HEAD = re.compile(r"^[ \t]*(?:async def|def|cdef|cpdef) (?!class )[^=(\n]*?(\w+)\(", re.M)
 
 

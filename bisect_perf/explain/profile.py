@@ -56,7 +56,7 @@ def _profile(
     rows = _rank(_quickest(old), _quickest(new), change)
     note = (
         "Time in each function with all that it calls, under cProfile, which inflates small calls."
-        " Python's own functions count for their callers; callers that only pass the change on are left out."
+        " Python's own functions count for their callers. Callers that only pass it on are left out."
     )
     if not old[0].finished or not new[0].finished:
         note += f" The slow side was stopped after {limit} s, so its times are lower bounds."

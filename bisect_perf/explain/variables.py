@@ -1,9 +1,9 @@
 """Which environment variables a source file reads, directly or through the project's own helpers."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
-from bisect_perf.explain.functions import functions, without_comments
+from bisect_perf.explain.functions import BRACED, functions, without_comments
 
 # Text that any file holds if it reads the environment by itself, for `git grep -i -E`.
 MENTION = r"getenv|environ|env::var"
@@ -48,8 +48,14 @@ def find_helpers(sources: Mapping[str, str]) -> set[str]:
     return helpers
 
 
-def variables_read(sources: Mapping[str, str], helpers: set[str]) -> set[str]:
+def variables_read(sources: Mapping[str, str], helpers: set[str], prefixes: Collection[str] = ()) -> set[str]:
+    """`prefixes` are those of the project's variables, such as "MLX"."""
     names = set()
+    # A constructor that reads a variable is called under the name of whatever it builds.
+    if prefixes and any(name[0].isupper() for name in helpers):
+        first_argument = re.compile(rf'(?<!env)[({{]\s*"((?:{"|".join(prefixes)})_[A-Z0-9_]+)"\s*,')
+        for path in filter(lambda path: path.endswith(BRACED), sources):
+            names.update(first_argument.findall(without_comments(path, sources[path])))
     for path, source in sources.items():
         text = without_comments(path, source)
         constants = dict(_CONSTANT.findall(text))

@@ -39,9 +39,18 @@ def shown_stages(data: Measurements) -> list[Stage]:
     return stages[:4]
 
 
-def charts(data: Measurements, *, width: int, rows: int) -> list[Chart]:
+def main_stage(data: Measurements) -> Stage | None:
+    """The innermost search that holds the first culprit."""
+    stages = shown_stages(data)
+    deciding = [step.after for step in data.result.culprits[:1]]
+    holding = [stage for stage in stages if any(point.revision in deciding for point in stage.curve)]
+    return (holding or stages)[-1] if stages else None
+
+
+def charts(data: Measurements, stages: Sequence[Stage], *, width: int, rows: int) -> list[Chart]:
+    """Of the stages, or of the sides where there is none."""
     drawn = []
-    for stage in shown_stages(data):
+    for stage in stages:
         marks = data.marks(stage)
         curve = sorted(stage.curve, key=lambda point: point.position)
         points = _telling_points(curve, marks, rows)
@@ -77,7 +86,7 @@ def _telling_points(curve: Sequence[Point], marks: dict[str, str], rows: int) ->
 def _chart(caption: str, bars: Sequence[Bar], width: int) -> Chart:
     labels = [one_line(bar.label, max(12, width * 2 // 5)) for bar in bars]
     label_width = max(map(cell_len, labels))
-    length = max(6, min(30, width - label_width - 21))
+    length = max(6, min(30, width - label_width - 24))
     levels = [min(max(bar.level, 0), 1e12) for bar in bars]
     low, high = min(levels), max(levels)
     # From zero, a step of a few percent would not show; a flat curve must still look flat.

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
+from statistics import median
 
 from bisect_perf.report import quantities, steps
 from bisect_perf.report.document import (
@@ -64,10 +65,11 @@ def _measurements(data: Measurements) -> list[Block]:
         middle = data.median(identity)
         subject = revision.source.subject if revision.source else ""
         cells: list[Line] = [
-            [Code(data.marked_label(identity)), *([" ", Code(subject)] if subject else [])],
+            [Code(data.marked_label(identity)), " ", Code(subject)],
             [f"{len(runs):,}", f" ({timeouts:,} timed out)" if timeouts else ""],
             ["" if middle is None else quantity(middle, metric.unit)],
             [" to ".join(quantity(end(values), metric.unit) for end in (min, max)) if values else ""],
+            [duration(revision.build_seconds) if revision.build_seconds else ""],
         ]
         rows.append(cells)
     blocks: list[Block] = []
@@ -75,10 +77,11 @@ def _measurements(data: Measurements) -> list[Block]:
         method = (
             f" ({metric.better} is better). Each run is one process; warm-up runs are left out. Ratios come"
             " only from runs made side by side, so they can differ from the ratios of these medians."
+            f" Changes under {quantities.percent(result.min_effect)} count as none."
         )
         blocks += [
             Paragraph(["The metric is ", Code(quantities.metric_name(metric.name)), method]),
-            Table(["Revision", "Runs", "Median", "Range"], rows),
+            Table(["Revision", "Runs", "Median", "Range", "Build"], rows),
         ]
     columns = [
         ("Bad end over good", result.ends),
@@ -113,7 +116,8 @@ def profile_table(profile: Sequence[FunctionGrowth]) -> Table:
             [
                 Code(row.function),
                 " (native)" if row.native else "",
-                *([" ", Strong("touched")] if row.touched else []),
+                " ",
+                Strong("(touched)") if row.touched else "",
             ],
             [Code(row.file)],
             [quantity(row.before_seconds, "s")],
@@ -129,7 +133,7 @@ def _profiles(data: Measurements) -> list[Block]:
     named = named_steps(data)
     for name, step in named:
         if (explanation := step.explanation) and (explanation.profile or explanation.profile_note):
-            heading = [Strong(f"{name}:"), " "] if len(named) > 1 else []
+            heading: Line = [Strong(f"{name}:"), " "] if len(named) > 1 else []
             touched = any(row.touched for row in explanation.profile)
             legend = " “Touched” marks functions that the change added, edited or removed." if touched else ""
             blocks.append(Paragraph([*heading, *prose(explanation.profile_note), legend]))
@@ -157,7 +161,11 @@ def _pins(data: Measurements) -> list[Block]:
         ]
         labels = [Code(data.label(side)) for side in sides]
         blocks += [Table(["Pins that differ", *labels], rows)] if rows else []
-    if lines := [f"{name}=={pin}" for name, pin in shared.items() if name != "Python"]:
+    if lines := [
+        f"{name}{' ' if pin.startswith('@') else '=='}{pin}"
+        for name, pin in shared.items()
+        if name != "Python"
+    ]:
         blocks += [
             Paragraph(["The same on every side of the deciding comparison:"]),
             Listing("\n".join(lines)),
@@ -178,7 +186,16 @@ def _machine(result: Result) -> list[Block]:
             rows.append(("Temperature before runs", f"{min(degrees):.0f} to {max(degrees):.0f} °C{limit}"))
         if known := [each.throttled for each in conditions if each.throttled is not None]:
             rows.append(("Throttled runs", f"{sum(known):,} of {len(known):,}"))
-        rows.append(("Pauses", f"{duration(thermal.waited)} in all" if thermal.waited else "none"))
+        regular = f", {duration(thermal.pause)} before each run" if thermal.pause else ""
+        rows.append(("Pauses", f"{duration(thermal.waited)} in all{regular}" if thermal.waited else "none"))
+        for label, shares in (
+            ("Time that some task waited for a core", [each.cpu_pressure for each in conditions]),
+            ("Time taken by the hypervisor", [each.steal for each in conditions]),
+        ):
+            if read := [share for share in shares if share is not None]:
+                rows.append((label, f"median {median(read):.0%} of a run, at most {max(read):.0%}"))
+        if clocks := [each.gpu_mhz for each in conditions if each.gpu_mhz is not None]:
+            rows.append(("GPU clock during runs", f"{min(clocks):.0f} to {max(clocks):.0f} MHz"))
         if dropped := [each.dropped for each in conditions if each.dropped]:
             rows.append(("Dropped runs", f"{len(dropped):,}: {'; '.join(dict.fromkeys(dropped))}"))
     return [Bullets([[Strong(f"{label}:"), " ", value] for label, value in rows])] if rows else []
@@ -221,7 +238,7 @@ def _workload(result: Result) -> list[Block]:
         ("The metric was read with this pattern:", workload.metric_pattern, "text"),
     )
     for name in sorted(workload.files, key=lambda name: name != workload.script):
-        checksum = (
+        checksum: Line = (
             [", SHA-256 ", Code(workload.sha256)] if name == workload.script and workload.sha256 else []
         )
         language = "python" if name == workload.script or name.endswith(".py") else "text"

@@ -47,7 +47,7 @@ STYLE: dict[Any, Any] = {
     "ytick.labelsize": 9.5,
     "ytick.major.size": 0,
 }
-WIDTH = 5.6  # inches: narrow enough to be read on a phone
+WIDTH = 5.2  # inches: narrow enough to be read on a phone
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,13 @@ class Drawn:
     caption: str
 
 
-def frame(title: str, *, height: float = 3.3, left: float = 0.75, right: float = 0.15) -> tuple[Figure, Axes]:
+def frame(
+    title: str, *, height: float = 3.3, left: float = 0.7, top: float = 0.4, right: float = 0.15
+) -> tuple[Figure, Axes]:
     """Margins are fixed, in inches, because automatic layout draws everything twice."""
     figure = Figure(figsize=(WIDTH, height))
-    figure.text(0.01, 1 - 0.08 / height, one_line(title, 56), va="top", weight="bold", size=10.5)
-    bottom, top = 0.55, 0.55
+    figure.text(0.01, 1 - 0.08 / height, one_line(title, 52), va="top", weight="bold", size=10.5)
+    bottom = 0.55
     box = (left / WIDTH, bottom / height, 1 - (left + right) / WIDTH, 1 - (bottom + top) / height)
     return figure, figure.add_axes(box)
 
@@ -113,7 +115,7 @@ def metric_axis(axes: Axes, which: str, metric: Metric, values: Sequence[float])
         margin = max(0.08 * (high - low), 0.03 * abs(high) - (high - low) / 2) or 1
         floor = 0 if 0 <= low < high / 2 else low - margin
         axes.set(**{f"{which}lim": (floor, high + margin)})
-        axis.set_major_locator(MaxNLocator(5))
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     _plain_ticks(axis)
     axis.set_label_text(f"{unit}{', ' if unit else ''}{metric.better} is better")
     axis.grid(True)

@@ -39,7 +39,7 @@ def history(data: Measurements, stage: Stage) -> Drawn | None:
     # Levels are ratios; this puts them where they fit the runs best.
     reference = median(scaled)
     levels = [bounded(reference * relative[at.revision]) for at in curve]
-    figure, axes = frame(f"{_metric(data)} along {stage_title(stage)}")
+    figure, axes = frame(f"{_metric(data)} along {stage_title(stage)}", top=0.7 if len(marks) > 1 else 0.52)
     divisor = metric_axis(axes, "y", metric, [*levels, *(value for own in values.values() for value in own)])
     span = curve[-1].position - curve[0].position or 1
     axes.set_xlim(curve[0].position - 0.06 * span, curve[0].position + 1.06 * span)
@@ -47,7 +47,7 @@ def history(data: Measurements, stage: Stage) -> Drawn | None:
         [at.position for at in curve], [level / divisor for level in levels], color=COLOURS["ink"], lw=1.1
     )
     found = "better" if data.result.seeking == "fix" else "worse"
-    colours = {"": "plain", "culprit": found, "fix": found, "offset": "other"}
+    colours = {"": "plain", "culprit": found, "fix": found, "range ends": found, "offset": "other"}
     for word, colour in colours.items():
         runs = [
             (at.position + spread(index) * span / 70, value / divisor)
@@ -75,7 +75,7 @@ def history(data: Measurements, stage: Stage) -> Drawn | None:
     axes.set_xlabel(
         f"{len(curve):,} tested, oldest first" if stage.kind != "packages" else "more upgrades to the right"
     )
-    return Drawn(figure, "Each dot is a run. The line joins the levels found from runs made side by side.")
+    return Drawn(figure, "Dots are runs; the line joins levels measured side by side.")
 
 
 def _revision_ticks(data: Measurements, axes: Axes, curve: list[Point], span: int) -> None:
@@ -84,7 +84,7 @@ def _revision_ticks(data: Measurements, axes: Axes, curve: list[Point], span: in
     for at in [curve[0], curve[-1], *curve[1:-1]]:
         label = one_line(data.label(at.revision), 16)
         if all(
-            abs(at.position - x) / span > (len(label) + len(other) + 4) / 100 for x, other in ticks.items()
+            abs(at.position - x) / span > (len(label) + len(other) + 4) / 94 for x, other in ticks.items()
         ):
             ticks[at.position] = label
     axes.set_xticks(list(ticks), list(ticks.values()))
@@ -112,7 +112,7 @@ def distributions(data: Measurements) -> Drawn | None:
         dots(axes, [value / divisor for value in values], heights, colours[side])
         axes.plot([middle / divisor] * 2, [row - 0.25, row + 0.25], color=COLOURS["ink"], lw=1.5)
         figures = f"{quantities.quantity(middle, metric.unit)}, {quantities.count(len(values), 'run')}"
-        label = f"{one_line(data.marked_label(side), 38)}: {figures}"
+        label = f"{one_line(data.marked_label(side), 36)}: {figures}"
         axes.text(0, row - 0.33, label, transform=axes.get_yaxis_transform(), color=COLOURS[colours[side]])
     axes.set(ylim=(len(rows) - 0.55, -0.6), yticks=[])
     axes.spines["left"].set_visible(False)
@@ -135,9 +135,10 @@ def timeline(data: Measurements) -> Drawn | None:
         groups.setdefault(look, []).append((bounded(run.started) / tick, bounded(run.values[name]) / divisor))
     for (colour, marker), points in groups.items():
         dots(axes, [x for x, _ in points], [y for _, y in points], colour, marker=marker)
-    caption = (
-        "The compared revisions keep their colours; others are grey. Crosses are warm-up or dropped runs."
-    )
+    caption = "Colours are those of the distributions"
+    caption += "; other revisions are grey." if any(colour == "faint" for colour, _ in groups) else "."
+    if any(marker == "x" for _, marker in groups):
+        caption += " Crosses are warm-up or dropped runs."
     edges = [
         bounded(edge) / tick
         for run in runs
@@ -217,11 +218,12 @@ def ratios(data: Measurements) -> Drawn | None:
         )
         logs += [low, ratio, high]
         colour = COLOURS[{"slower": "worse", "faster": "better"}.get(row.verdict, "faint")]
+        axes.plot([0, ratio], [index] * 2, color=colour, lw=6, alpha=0.2, solid_capstyle="butt")
         axes.plot([low, ratio, high], [index] * 3, "o-", color=colour, markevery=[1], lw=2, markersize=5)
         side = f"{one_line(data.label(result.sides[row.side]), 32)}: " if len(result.sides) > 2 else ""
-        label = side + one_line(quantities.metric_name(row.metric), 62 - len(side))
+        label = side + one_line(quantities.metric_name(row.metric), 58 - len(side))
         axes.text(0, index - 0.24, label, transform=axes.get_yaxis_transform(), size=9.5)
-    axes.axvline(0, color=COLOURS["faint"], lw=0.8, zorder=1)
+    axes.axvline(0, color=COLOURS["rule"], lw=1.6, zorder=1)
     _ratio_ticks(axes, min(-0.1, *logs), max(0.1, *logs))
     axes.set(ylim=(len(rows) - 0.6, -0.7), yticks=[], xlabel="cost ratio, lower is better")
     axes.spines["left"].set_visible(False)
@@ -233,7 +235,9 @@ def _ratio_ticks(axes: Axes, low: float, high: float) -> None:
     if high - low > 2:
         marks = [2.0**power for power in MaxNLocator(6, integer=True).tick_values(low, high)]
     else:
-        marks = [mark for mark in MaxNLocator(6).tick_values(2**low, 2**high) if mark > 0]
+        marks = [
+            mark for mark in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(2**low, 2**high) if mark > 0
+        ]
     axes.set_xticks([math.log2(mark) for mark in marks], [f"{mark:.4g}×" for mark in marks])
     axes.set_xlim(low - 0.05 * (high - low), high + 0.05 * (high - low))
     axes.xaxis.grid(True)

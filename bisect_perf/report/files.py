@@ -25,11 +25,11 @@ def write_reports(result: Result, folder: Path, json_copy: Path | None = None) -
     data = Measurements(result)
     markdown = render_markdown(data)
     _write(folder / "report.md", markdown.encode())
-    if json_copy:
-        _write(json_copy, stored)
     plots = draw(data)
     _write(folder / "report.html", render_page(data, plots.figures).encode())
     _write(folder / "plot.png", plots.png)
+    if json_copy:
+        _write(json_copy, stored)
     if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with open(step_summary, "a", encoding="utf-8") as file:

@@ -73,7 +73,7 @@ def _comparison(data: Measurements) -> list[Block]:
                 cell += [", " if cell else "", *steps.judged(by_side[index], metric)]
             cells.append(cell)
         rows.append(cells)
-    legend = f"Medians, each with its cost over the first side's and the {result.confidence:.0%} interval."
+    legend = f"Medians, then cost against the first side with its {result.confidence:.0%} interval."
     return [Table(["Metric", *(Code(data.marked_label(side)) for side in sides)], rows), Paragraph([legend])]
 
 
@@ -117,6 +117,8 @@ def _step(data: Measurements, name: str, step: Culprit) -> list[Block]:
         facts.append(
             ["Commit ", Code(commits[0].hash), f" of {commits[0].date[:10]}" if commits[0].date else ""]
         )
+    if (source := data.revision(step.after).source) and source.repository and not any(c.url for c in commits):
+        facts.append(["From ", Code(source.repository)])
     if step.note:
         facts.append(prose(step.note))
     if explanation and explanation.files:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from bisect_perf.report.bars import charts
+from bisect_perf.report.bars import charts, shown_stages
 from bisect_perf.report.details import credit, details
 from bisect_perf.report.document import (
     Block,
@@ -34,28 +34,26 @@ LIMIT = 64_000  # GitHub takes 65,536 characters; the rest is left for the repor
 _ACTIVE = re.compile(
     r"[@#`<>\[\]*|$~&\\]|(?<![^\W_])_|_(?![^\W_])|://|www\.|\bGH-\d|:[\w+-]+:|^\(?--\w", re.I
 )
-_STARTS_A_BLOCK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=]))")
+_STARTS_A_BLOCK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=]+(?: |$)|--))")
 
 
 def render_markdown(data: Measurements) -> str:
     summary = summarise(data)
     verdict = Bullets([[Strong(f"{label}:"), " ", *line] for label, line in summary.lines])
-    drawn = "\n\n".join(
-        "\n".join([chart.caption, *(line for line, _ in chart.lines)])
-        for chart in charts(data, width=72, rows=10)
-    )
-    body = [verdict, *([Listing(drawn)] if drawn else []), *findings(data)]
+    bars = charts(data, shown_stages(data), width=72, rows=8)
+    drawn = "\n\n".join("\n".join([chart.caption, *(line for line, _ in chart.lines)]) for chart in bars)
+    body = [*([Listing(drawn)] if drawn else []), *findings(data)]
     sections = details(data)
     # No blank line after the title: the verdict is to be within the first four lines.
-    title = f"# {_line([one_line(summary.title, 250)])}\n"
+    head = f"# {_line([one_line(summary.title, 250)])}\n{_block(verdict, 12_000)}\n\n"
     footer = f"\n\n{_line([credit(data.result)])}\n"
-    available = LIMIT - _size(title + footer) - 200
+    available = LIMIT - _size(head + footer)
     room, most = available, 400
     while True:  # Shorten the longest blocks first; only then show fewer of them.
         parts = [_blocks(body, room, most), *(_section(section, room, most) for section in sections)]
-        text = "\n\n".join(parts)
+        text = "\n\n".join(filter(None, parts))
         if _size(text) <= available:
-            return title + text + footer
+            return head + text + footer
         room, most = (room * 2 // 3, most) if room > 3000 else (room * 9 // 10, most // 2 or 1)
 
 

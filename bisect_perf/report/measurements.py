@@ -33,7 +33,7 @@ class Measurements:
     def marked_label(self, identity: str) -> str:
         revision = self.revision(identity)
         changed = revision.source and revision.source.uncommitted_changes
-        mark = " (yanked)" if revision.yanked else " (uncommitted changes)" if changed else ""
+        mark = " (yanked)" if revision.yanked else " (working tree)" if changed else ""
         return self.label(identity) + mark
 
     def runs(self, identity: str) -> list[Sample]:
@@ -74,7 +74,9 @@ class Measurements:
             for step in steps[:20]:
                 for point in stage.curve:
                     if self._arrives(step, stage, self.revision(point.revision)):
-                        marks[point.revision] = word
+                        # The last of several commits is no more guilty than the others.
+                        in_range = stage.kind == "commits" and len(step.commits) > 1
+                        marks[point.revision] = "range ends" if in_range and word == found else word
         return marks
 
     @staticmethod

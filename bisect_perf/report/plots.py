@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from bisect_perf.cache.store import Cache
-from bisect_perf.report.bars import shown_stages
+from bisect_perf.report.bars import main_stage, shown_stages
 from bisect_perf.report.measurements import Measurements
 
 if TYPE_CHECKING:
@@ -29,11 +29,29 @@ class Plots:
     png: bytes
 
 
-def draw(data: Measurements) -> Plots:
-    with _own_settings():
-        import matplotlib
+@contextmanager
+def _own_settings() -> Iterator[None]:
+    """matplotlib reads these on first use. Workloads must not inherit them."""
+    settings = {
+        "MPLCONFIGDIR": str(Cache().root / "matplotlib"),
+        "MPLBACKEND": "agg",
+        "MPL_IGNORE_SYSTEM_FONTS": "1",  # listing them takes seconds, and its own font will do
+    }
+    inherited = {name: os.environ[name] for name in settings if name in os.environ}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name in settings:
+            del os.environ[name]
+        os.environ.update(inherited)
 
-        from bisect_perf.report import drawing, figures
+
+@_own_settings()
+def draw(data: Measurements) -> Plots:
+    import matplotlib
+
+    from bisect_perf.report import drawing, figures
 
     with matplotlib.rc_context(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has fonts of its own
@@ -48,38 +66,15 @@ def draw(data: Measurements) -> Plots:
             figures.timeline(data),
         ]
         drawn = [each for each in [*histories, *others] if each]
-        # The main plot is the innermost search that holds the first culprit.
-        deciding = data.deciding_sides()[-1:] if data.result.culprits else []
-        holding = [
-            each
-            for stage, each in zip(stages, histories, strict=True)
-            if any(point.revision in deciding for point in stage.curve)
-        ]
-        main = next(filter(None, [*reversed(holding), *reversed(histories), *drawn]), None)
+        main = next(
+            filter(None, [*(histories[stages.index(at)] for at in [main_stage(data)] if at), *drawn]), None
+        )
         png = io.BytesIO()
         figure = main.figure if main else drawing.blank("No run was timed")
         figure.savefig(png, format="png", dpi=160, metadata={"Software": None})
         return Plots(
             [Plot(_svg(each.figure, drawing.COLOURS), each.caption) for each in drawn], png.getvalue()
         )
-
-
-@contextmanager
-def _own_settings() -> Iterator[None]:
-    """matplotlib reads these while it is imported. Workloads must not inherit them."""
-    settings = {
-        "MPLCONFIGDIR": str(Cache().root / "matplotlib"),
-        "MPLBACKEND": "agg",
-        "MPL_IGNORE_SYSTEM_FONTS": "1",  # listing them takes seconds, and its own font will do
-    }
-    inherited = {name: os.environ[name] for name in settings if name in os.environ}
-    os.environ.update(settings)
-    try:
-        yield
-    finally:
-        for name in settings:
-            del os.environ[name]
-        os.environ.update(inherited)
 
 
 def _svg(figure: "Figure", colours: dict[str, str]) -> str:

@@ -109,13 +109,13 @@ class _Scrubber:
         self._taken: set[str] = set()
         self.text = cache(self._text)
 
-    def _text(self, text: str, *, code: bool = False) -> str:
+    def _text(self, text: str, *, code: bool = False, python: bool = False) -> str:
         text = secrets.redact(self._values.sub(REDACTED, _encodable(text)), code=code)
         text = self._without_homes(text, code=code)
         names = self._names
-        if code:  # a word that the script uses as a name of its own is not the user's
+        if python:  # a word that the script uses as a name of its own is not the user's
             names = names - set(re.findall(r"\w+", _STRINGS_AND_COMMENTS.sub("", text)))
-        else:
+        if not code:
             text = self._named_as_such.sub(lambda match: (match["lead"] or "") + REDACTED, text)
         # The owner of a public repository may go by the same name there, and its address must still work.
         public = (
@@ -154,7 +154,10 @@ class _Scrubber:
                     for name, text in value.items()
                 }
             case "files", dict():
-                return {self._reference(name): self.text(text, code=True) for name, text in value.items()}
+                return {
+                    self._reference(name): self.text(text, code=True, python=True)
+                    for name, text in value.items()
+                }
             case "values", dict():
                 return {self._reference(name): number for name, number in value.items()}
             case "pins" | "facts" | "output_differences", dict():
@@ -172,7 +175,7 @@ class _Scrubber:
                 return self._reference(value)
             case _ if key in _ADDRESSES:
                 return self.text(secrets.without_login(value))
-        return self.text(value, code=key == "patches")
+        return self.text(str(value), code=key == "patches")
 
 
 def _encodable(text: str) -> str:

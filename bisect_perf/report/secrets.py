@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 # A word in a shell, an address and Python alike, so that whatever held a secret still parses.
 REDACTED = "__REDACTED__"
@@ -25,13 +25,14 @@ _SETTING = re.compile(
     r"(?=(?P<value>\"[^\"\n]{1,2000}\"|'[^'\n]{1,2000}'|[^\s\"']{1,2000}))"
 )
 _CERTAIN = re.compile(
-    r"PASSWORD|PASSWD|PASSPHRASE|SECRET(?![A-Z])|CREDENTIAL|(?:API|ACCESS|PRIVATE)_?KEY|AUTH_?TOKEN"
+    r"PASSWORD|PASSWD|PASSPHRASE|SECRET(?!AR)|CREDENTIAL|(?:API|ACCESS|PRIVATE)_?KEY|AUTH_?TOKEN"
 )
-_LIKELY = re.compile(r"TOKEN(?![A-Z])|(?:^|_)(?:KEY|AUTH|PAT|COOKIE|DSN|PASS|WEBHOOK)(?:_URL)?$|_PWD$")
+_LIKELY = re.compile(r"TOKEN(?![A-Z])|(?:^|_)(?:KEY|AUTH|PAT|COOKIE|DSN|PASS|PW|WEBHOOK)(?:_URL)?$|_PWD$")
 _ABOUT_A_SECRET = re.compile(
     r"_(?:FILE|PATH|DIR|ID|IDS|COUNT|SIZE|LENGTH|LEN|LIMIT|NAME|TYPE|PROVIDER|STORE)$"
 )
-_SWITCH = re.compile(r"[\d.]{1,5}|true|false|yes|no|on|off|none|null|", re.I)
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-][\w+/=-]{15,}")
+_SWITCH = re.compile(r"[\d.]{1,9}|true|false|yes|no|on|off|none|null|", re.I)
 
 
 def looks_secret(name: str, value: str) -> bool:
@@ -41,6 +42,8 @@ def looks_secret(name: str, value: str) -> bool:
         return False
     if _CERTAIN.search(name):
         return not _SWITCH.fullmatch(value) or (value.isdigit() and len(value) > 3)
+    if re.search(r"(?:^|_)(?:KEYS?|TOKENS|AUTH|SESSION)(?:_|$)", name) and _RANDOM.fullmatch(value):
+        return True
     if not _LIKELY.search(name) or _SWITCH.fullmatch(value):
         return False
     return len(value) >= 12 or not value.isalpha() or not name.endswith("KEY")  # not SORT_KEY=name
@@ -53,7 +56,7 @@ def _is_secret_setting(match: re.Match[str], *, code: bool) -> bool:
         return False
     if (code and written == value and not link.endswith("=")) or not looks_secret(name, value):
         return False
-    random = len(value) >= 16 and re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=-]+", value) is not None
+    random = _RANDOM.fullmatch(value) is not None
     certain = _CERTAIN.search(name.upper().replace("-", "_")) is not None
     if code:  # `token = "word"` is a parser's business, and `password = ask()` holds none
         return written != value and (certain or (random and name.lower() != "key"))
@@ -65,7 +68,8 @@ def _is_secret_setting(match: re.Match[str], *, code: bool) -> bool:
 def values_in(variables: Mapping[str, str]) -> Iterator[str]:
     for name, value in variables.items():
         if looks_secret(name, value):
-            yield value
+            # As a shell, an address and a traceback would spell it.
+            yield from (value, value.replace("'", "'\"'\"'"), quote(value, safe=""), repr(value)[1:-1])
             yield from value.splitlines()
         yield from _passwords(value)
 
@@ -103,7 +107,7 @@ def redact(text: str, *, code: bool = False) -> str:
     for match in _SETTING.finditer(text):
         start, end = match.span("value")
         if start >= done and _is_secret_setting(match, code=code):
-            quote = text[start] if text[start] in "\"'" else ""
-            parts += [text[done:start], quote, REDACTED, quote]
+            mark = text[start] if text[start] in "\"'" else ""
+            parts += [text[done:start], mark, REDACTED, mark]
             done = end
     return "".join([*parts, text[done:]])

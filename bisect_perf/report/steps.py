@@ -67,6 +67,7 @@ def identity(data: Measurements, step: Culprit) -> list[Span]:
         if len(found) > 1:
             names = joined([commit_line(commit)[0] for commit in found])
             line = [f"one of {len(found)} commits that could not be tested apart (", *names, ")"]
+        line = ["the lack of ", *line] if step.missing else line
         line += [" in submodule ", Code(step.submodule), " of "] if step.submodule else [" in "]
         line += [packages(step), f", {between}" if step.releases else ""]
         if len(found) == 1 and (request := pull_request(step)):
@@ -91,8 +92,8 @@ def movement(data: Measurements, before: str, after: str, effect: Effect, metric
     """The metric with its two medians, where the runs are there to give them."""
     name = Code(quantities.metric_name(metric.name))
     first, second = data.side_by_side(before, after, metric.name)
-    if effect.at_least:
-        return [name, ", where the slow side ran into the timeout"]
+    if effect.at_least and any(run.timed_out for side in (before, after) for run in data.runs(side)):
+        return [name, "; the slow side ran into the timeout"]
     if not first:
         return [name]
     old, new = (quantities.quantity(median(values), metric.unit) for values in (first, second))

@@ -1,5 +1,7 @@
 """The title and the few lines that give the verdict, for each outcome."""
 
+from packaging.utils import canonicalize_name
+
 from bisect_perf.report import quantities, steps
 from bisect_perf.report.document import Code, Line, Span, Strong, Summary, joined, plain, prose
 from bisect_perf.report.measurements import Measurements
@@ -12,8 +14,9 @@ _LISTED = 6
 
 def summarise(data: Measurements) -> Summary:
     result = data.result
-    if result.outcome == "compared":
+    if result.outcome == "compared" or result.comparisons:
         title, lines = _compared(data)
+        title = f"Inconclusive: {title}" if result.outcome == "inconclusive" else title
     elif result.outcome == "found" and result.culprits:
         title, lines = _one_culprit(data) if len(result.culprits) == 1 else _several_culprits(data)
     elif result.outcome == "gradual":
@@ -55,13 +58,21 @@ def _one_culprit(data: Measurements) -> tuple[str, Lines]:
     result, step = data.result, data.result.culprits[0]
     claim = _claim(step, result.metric)
     before, after = steps.sides(data, step)
+    in_dependency = bool(result.package) and canonicalize_name(step.package) != canonicalize_name(
+        _subject(data)
+    )
     if step.kind == "interpreter":
         title = f"{_subject(data)} {claim} on Python {after} than on {before}"
     elif step.kind == "packaging":
         title = f"{steps.packages(step)} {claim} from {before} to {after} because of its packaging"
     elif step.commits:
         releases = f" ({before} → {after})" if step.releases else ""
-        title = f"{steps.packages(step)} {claim} since {_short_name(data, step)}{releases}"
+        where = f" of {step.submodule}" if step.submodule else f" of {step.package}" if in_dependency else ""
+        since = "without" if step.missing else "since"
+        subject = _subject(data) if in_dependency else steps.packages(step)
+        title = f"{subject} {claim} {since} {_short_name(data, step)}{where}{releases}"
+    elif in_dependency:
+        title = f"{_subject(data)} {claim} with {step.package} {after} than with {before}"
     else:
         title = f"{steps.packages(step)} {claim} in {after} than in {before}"
     effect = [
@@ -97,7 +108,7 @@ def _several_culprits(data: Measurements) -> tuple[str, Lines]:
     ]
     if rest := result.culprits[_LISTED:]:
         lines.append(("Also", [f"{count(len(rest), 'smaller step')}, listed below"]))
-    evidence = "each step was confirmed on fresh runs, made side by side."
+    evidence = "each step confirmed on fresh runs, side by side"
     return title, [*lines, ("Overall", _overall(data)), ("Evidence", [evidence, _false_blame(data)])]
 
 
@@ -113,16 +124,12 @@ def _overall_claim(data: Measurements) -> str:
 def _evidence(data: Measurements, step: Culprit) -> str:
     before, after = data.side_by_side(step.before, step.after)
     runs = f"{len(before)} against {len(after)} " if before else ""
-    return f"confirmed on {runs}fresh runs, made side by side."
+    return f"confirmed on {runs}fresh runs, side by side"
 
 
 def _false_blame(data: Measurements) -> str:
     bound = data.result.false_blame_bound
-    return (
-        f" The chance that this search blames an innocent change is at most {percent(bound)}."
-        if bound
-        else ""
-    )
+    return f"; chance of a false accusation at most {percent(bound)}" if bound else ""
 
 
 def _ends(data: Measurements) -> list[Span]:
@@ -166,11 +173,9 @@ def _where_to_look(step: Culprit) -> list[Span]:
     if explanation and explanation.profile:
         top = explanation.profile[0]
         old, new = (quantities.quantity(value, "s") for value in (top.before_seconds, top.after_seconds))
-        line: list[Span] = [Code(top.function), *([" in ", Code(top.file)] if top.file else [])]
-        line.append(f", {old} → {new} in the profile")
-        if top.touched:
-            return [*line, ", which this change touched"]
-        touched = [Code(row.function) for row in explanation.profile if row.touched]
+        line: list[Span] = [Code(top.function), " in " if top.file else "", Code(top.file)]
+        line += [", touched by this change" if top.touched else "", f": {old} → {new} in the profile"]
+        touched = [Code(row.function) for row in explanation.profile if row.touched and not top.touched]
         return [*line, "; this change touched ", *joined(touched, 3)] if touched else line
     if explanation and explanation.files:
         return joined([Code(name) for name in explanation.files], 3)
@@ -203,7 +208,7 @@ def _inconclusive(data: Measurements) -> tuple[str, Lines]:
         title = f"Inconclusive: {_overall_claim(data)}, cause not confirmed"
         verdict = "the ends differ, but no change was confirmed as the cause"
     else:
-        title = f"Inconclusive: {result.package or 'the search'}{_range(data)}"
+        title = f"Inconclusive: no verdict on {result.package or 'the workload'}{_range(data)}"
         verdict = "a difference between the ends was neither shown nor ruled out"
     lines: Lines = [("Verdict", [verdict]), ("Why", prose(result.reason)), ("Measured", _ends(data))]
     for suspect in result.suspects[:_LISTED]:
@@ -222,13 +227,15 @@ def _compared(data: Measurements) -> tuple[str, Lines]:
     lines: Lines = []
     for side, label in enumerate(labels[1 : _LISTED + 1], 1):
         rows = [row for row in result.comparisons if row.side == side]
-        lines.append((f"Side {side + 1}", [Code(label), *_side_verdict(data, rows)]))
+        lines.append(
+            ("Verdict" if len(labels) == 2 else f"Side {side + 1}", [Code(label), *_side_verdict(data, rows)])
+        )
         if len(labels) == 2 and (main := _telling(data, rows)) and main.verdict in ("slower", "faster"):
             where = "" if main.metric == result.metric.name else f" in {quantities.metric_name(main.metric)}"
             title = f"{label} {_claim(main, data.metric(main.metric))} than {labels[0]}{where}"
     runs = min(len(data.runs(side)) for side in result.sides)
     method = f"; every side ran {count(runs, 'time')} or more, side by side" if runs else ""
-    lines += [("Baseline", [Code(labels[0]), method]), ("Note", prose(result.reason))]
+    lines += [("Against", [Code(labels[0]), method]), ("Note", prose(result.reason))]
     package = result.package.partition("[")[0]
     return (f"{package}: {title}" if package and package not in title else title), lines
 

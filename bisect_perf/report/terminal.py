@@ -2,11 +2,12 @@
 
 from rich import box
 from rich.console import Console
+from rich.segment import Segments
 from rich.style import Style
 from rich.table import Table as Grid
 from rich.text import Text
 
-from bisect_perf.report.bars import charts
+from bisect_perf.report.bars import charts, main_stage
 from bisect_perf.report.details import profile_table, totals
 from bisect_perf.report.document import (
     Block,
@@ -40,7 +41,8 @@ def show_result(console: Console, result: Result) -> None:
     console.print()
     _hanging(console, [(Text(f"{label}:", "bold"), _text(line)) for label, line in summary.lines])
     marked = "bold green" if result.seeking == "fix" else "bold red"
-    for chart in charts(data, width=console.width, rows=7):
+    stage = main_stage(data)
+    for chart in charts(data, [stage] if stage else [], width=console.width, rows=7):
         console.print()
         console.print(Text(chart.caption, "dim"))
         for line, is_marked in chart.lines:
@@ -100,7 +102,8 @@ def _show(console: Console, block: Block) -> None:
             for row in block.rows:
                 table.add_row(*map(_text, row))
             console.print()
-            console.print(table, width=None if console.is_terminal else 200, crop=False)
+            room = console.options if console.is_terminal else console.options.update_width(240)
+            console.print(Segments(console.render(table, room)), crop=False)
         case Listing():
             lines = inert(block.text).strip("\n").split("\n")
             if block.language == "diff" and (cut := len(lines[_DIFF_LINES:])):

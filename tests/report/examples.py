@@ -179,6 +179,13 @@ def found(metric=STEP, ratio=1.78, **fields):
     return story.ends_as("found", culprits=[story.step(ids[21], ids[22], [22], **fields)])
 
 
+def timed_out():
+    result = found(ratio=50, at_least=True, explanation=Explanation(profile_note="It took too long."))
+    for sample in result.samples:
+        sample.timed_out = sample.values[STEP.name] > 0.01
+    return result
+
+
 def several():
     story = Story()
     ids = story.stage("commits", {0: 1, 9: 1, 10: 1.6, 30: 1.6, 31: 2, 50: 2, 51: 1.7, 64: 1.8})
@@ -254,9 +261,7 @@ EXAMPLES = {
     "found": found,
     "fix": lambda: found(ratio=0.25),
     "memory": lambda: found(MEMORY, 3.2, explanation=None),
-    "timeout": lambda: found(
-        ratio=50, at_least=True, explanation=Explanation(profile_note="It took too long.")
-    ),
+    "timeout": timed_out,
     "several": several,
     "range": commit_range,
     "dependency": dependency,

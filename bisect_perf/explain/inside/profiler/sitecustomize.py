@@ -12,6 +12,10 @@ import atexit
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
+
 profilers: list[_lsprof.Profiler] = []
 
 
@@ -40,7 +44,7 @@ def write(folder: str, finished: bool = True) -> None:
         profiler.disable()
     entries = [entry for profiler in profilers for entry in profiler.getstats()]
 
-    def place(code):  # type: ignore[no-untyped-def]
+    def place(code: CodeType | str) -> list[object]:
         return (
             ["", 0, code] if isinstance(code, str) else [code.co_filename, code.co_firstlineno, code.co_name]
         )

@@ -1,0 +1,104 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from bisect_perf.explain import native, profile
+from bisect_perf.explain.calls import Place
+from bisect_perf.explain.change import Change
+from bisect_perf.explain.profile import profile_difference
+from bisect_perf.workload.invocation import Invocation
+
+# Sleeping stands in for work, so that a busy machine cannot change the order.
+LIBRARY = """
+import time
+class Page:
+    def render(self):
+        return self.strip()
+    def strip(self):
+        [time.sleep({seconds}) for _ in range(2)]
+def main():
+    Page().render()
+if __name__ == "__main__":
+    main()
+"""
+SCRIPT = ["-c", "import widgets; widgets.main()"]
+
+
+@pytest.fixture(autouse=True)
+def one_round(monkeypatch):
+    monkeypatch.setattr(profile, "_REPEAT_WITHIN", 0)
+    monkeypatch.setattr(native, "find_py_spy", lambda: None)
+
+
+@pytest.fixture
+def side(tmp_path):
+    def make(seconds, arguments=SCRIPT, program=sys.executable):
+        folder = tmp_path / str(seconds) / "site-packages"
+        folder.mkdir(parents=True)
+        (folder / "widgets.py").write_text(LIBRARY.format(seconds=seconds))
+        env = {"PATH": os.defpath, "PYTHONPATH": str(folder)}
+        return Invocation((program, *arguments), tmp_path, env, Path(sys.executable))
+
+    return make
+
+
+def touching(*names):
+    return Change(["src/widgets.py"], "", [], frozenset(("src/widgets.py", name) for name in names))
+
+
+@pytest.mark.parametrize(
+    ("program", "arguments"),
+    [
+        (sys.executable, SCRIPT),
+        (sys.executable, ["-m", "widgets"]),
+        ("sh", ["-c", f"'{sys.executable}' -m widgets; true"]),
+        (sys.executable, ["-c", "import threading, widgets; threading.Thread(target=widgets.main).start()"]),
+    ],
+    ids=["script", "module", "shell", "thread"],
+)
+def test_the_function_that_grew_comes_first_and_not_its_callers(side, program, arguments):
+    before, after = side(0, arguments, program), side(0.25, arguments, program)
+    rows, note = profile_difference(before, after, None, run_seconds=1)
+    assert (rows[0].function, rows[0].file, rows[0].touched) == ("Page.strip", "widgets.py", False)
+    assert rows[0].after_seconds - rows[0].before_seconds > 0.3
+    assert "cProfile" in note
+
+
+def test_a_fix_is_ranked_by_size_and_touched_callers_are_listed(side):
+    rows, _ = profile_difference(side(0.25), side(0), touching("Page.render"), run_seconds=1)
+    assert {(row.function, row.touched) for row in rows[:2]} == {("Page.render", True), ("Page.strip", False)}
+    assert rows[0].after_seconds < rows[0].before_seconds
+
+
+def test_a_side_that_takes_too_long_is_stopped_and_still_explained(side, monkeypatch):
+    monkeypatch.setattr(profile, "SHORTEST_LIMIT", 3)
+    rows, note = profile_difference(side(0), side(600), touching("Page.strip"), run_seconds=0)
+    assert (rows[0].function, rows[0].touched) == ("Page.strip", True)
+    assert "stopped after 3 s" in note
+
+
+@pytest.mark.parametrize(
+    ("program", "arguments", "reason"),
+    [
+        (sys.executable, ["-c", "raise SystemExit(3)"], "exit status 3"),
+        (sys.executable, ["-c", "import os; os._exit(0)"], "os._exit"),
+        ("no-such-program", [], "FileNotFoundError"),
+    ],
+)
+def test_a_failed_profile_is_only_a_note(side, program, arguments, reason):
+    rows, note = profile_difference(side(0), side(1, arguments, program), None, run_seconds=1)
+    assert rows == []
+    assert reason in note
+
+
+def test_native_samples_go_to_the_innermost_frame_of_the_package():
+    stacks = (
+        'process 7:"python a.py";<module> (/w/a.py:4);w::eval (/w/eval.cpp:9);sort<float> (/env/libw.so);'
+        "memcpy (/lib/libc.so.6) 30\n"
+        "<module> (/w/a.py:4);w::eval (/src/w/eval.cpp:12);0x7f3e1 (/env/libw.so) 5\n"
+        "<module> (/w/a.py:4);w::call (/env/libw.so);back (/w/a.py:2);len (/py/Objects/list.c:1) 9\n"
+    )
+    expected = {Place("libw.so", "sort<float>"): 30, Place("eval.cpp", "w::eval"): 5}
+    assert native.count_samples(stacks) == expected
