@@ -169,10 +169,11 @@ def main():
     print(f"ccache is {'installed' if shutil.which('ccache') else 'not installed'}")
     print(f"Distinct files, which any tool must compile: {len(versions) / (FILES * len(probes)):.1%}")
     for label in cpu:
-        shares = cpu[label] / cpu["clean builds"], wall[label] / wall["clean builds"]
-        print(
-            f"{label:13} CPU {cpu[label]:4.0f} s {shares[0]:6.1%}   wall {wall[label]:4.0f} s {shares[1]:6.1%}"
-        )
+        columns = [
+            f"{title} {clock[label]:4.0f} s {clock[label] / clock['clean builds']:6.1%}"
+            for title, clock in (("CPU", cpu), ("wall", wall))
+        ]
+        print(label.ljust(12), *columns, sep="   ")
     return int(cpu["perf-bisect"] > TARGET * cpu["clean builds"])
 
 

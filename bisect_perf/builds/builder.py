@@ -9,6 +9,8 @@ from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from packaging.utils import canonicalize_name
+
 from bisect_perf.builds import failure, git, published
 from bisect_perf.builds.backend import Backend
 from bisect_perf.builds.checkout import Checkout, tree_of
@@ -72,8 +74,7 @@ class Builder:
 
     @cached_property
     def key(self) -> str:
-        package = self._package.lower().replace("_", "-").replace(".", "-")
-        return digest(package, asdict(self.toolchain), self._recipe.key())
+        return digest(canonicalize_name(self._package), asdict(self.toolchain), self._recipe.key())
 
     def is_cached(self, commit: str) -> bool:
         entry = f"{self._cache.root}/wheels/{self.key}-{commit}"

@@ -16,6 +16,7 @@ _COMPILER_ERROR = re.compile(
     r"|undefined reference to|^Undefined symbols|\bld: (cannot find|library .*not found)"
 )
 _ANY_ERROR = re.compile(r"^\s*([\w.]*(Error|Exception)|error|ERROR|fatal)\b.*:|^\s*×")
+_ONLY_PASSED_ON = re.compile(r"returned non-zero|failed with exit (code|status)")
 _MISSING_TOOLS = {
     "Xcode": r"xcrun: error|xcode-select: (error|note)|missing Metal Toolchain",
     "cmake": r"{cmake}|CMake must be installed|Problem with the CMake installation|CMakeNotFoundError",
@@ -126,7 +127,8 @@ def diagnose(log: Path, start: int, reason: str, notes: Sequence[str], seconds: 
     else:
         excerpt = _before_uv_report(list(tail))[-12:]
         errors = [line for line in excerpt if _ANY_ERROR.search(line)]
-        summary = (errors or excerpt or ["it printed nothing"])[-1]
+        causes = [line for line in errors if not _ONLY_PASSED_ON.search(line)]
+        summary = (causes or errors or excerpt or ["it printed nothing"])[-1]
     summary = "; ".join([reason or " ".join(summary.split()), *notes])
     return BuildFailed(summary, "\n".join(excerpt), log, tool, seconds)
 

@@ -11,7 +11,7 @@ from bisect_perf.builds.failure import BuildFailed, StepFailed
 from bisect_perf.builds.patches import apply_patches, keeping_times
 from bisect_perf.builds.project import find_package
 from bisect_perf.builds.relocate import make_self_contained
-from bisect_perf.builds.shelf import Shelf, Wheel
+from bisect_perf.builds.shelf import Grade, Shelf, Wheel
 from bisect_perf.builds.worktree import WorkingTree
 from bisect_perf.cache.upkeep import remove_tree
 from bisect_perf.process import CommandFailed
@@ -55,7 +55,7 @@ class Job:
             state.clean_seconds = max(state.clean_seconds, time.monotonic() - attempt_started)
         state.wheel_bytes = wheel.stat().st_size
         seconds = time.monotonic() - started
-        grade = "incremental" if self.incremental else "clean"
+        grade: Grade = "incremental" if self.incremental else "clean"
         return shelf.put(grade, wheel, shell.log, seconds, self.notes, self.contents.missing)
 
     def _attempt(self, clean: bool) -> Path:

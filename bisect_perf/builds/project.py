@@ -42,16 +42,18 @@ def project_names(git_dir: Path, commit: str) -> dict[str, str]:
     return names
 
 
+def tree_name(folder: Path) -> str:
+    """The name of the project at the top of a folder, or ""."""
+    return _on_disk(folder, PROJECT_FILES).get("", "")
+
+
 def find_package(root: Path, paths: Iterable[str], package: str) -> str | None:
     """The subdirectory to build, among a checkout's `paths`. None where no folder is clearly the one."""
 
-    def read(path: str) -> str:
-        return (root / path).read_text("utf-8", "replace") if (root / path).is_file() else ""
-
     wanted = canonicalize_name(package)
-    if _projects([name for name in PROJECT_FILES if (root / name).is_file()], read).get("") == wanted:
+    if tree_name(root) == wanted:
         return ""
-    projects = _projects(paths, read)
+    projects = _on_disk(root, paths)
     unnamed = [folder for folder, name in projects.items() if not name]
     likeliest_first = [
         *(folder for folder, name in projects.items() if name == wanted),
@@ -60,6 +62,11 @@ def find_package(root: Path, paths: Iterable[str], package: str) -> str | None:
         *(projects if len(projects) == 1 else []),  # it has been renamed since
     ]
     return likeliest_first[0] if likeliest_first else None
+
+
+def _on_disk(root: Path, paths: Iterable[str]) -> dict[str, str]:
+    present = [path for path in paths if path.endswith(PROJECT_FILES) and (root / path).is_file()]
+    return _projects(present, lambda path: (root / path).read_text("utf-8", "replace"))
 
 
 def _projects(paths: Iterable[str], read: Callable[[str], str]) -> dict[str, str]:
@@ -124,9 +131,3 @@ def _in_setup_py(text: str) -> str:
                     case [ast.Constant(value=str(name))]:
                         return name
     return ""
-
-
-def tree_name(folder: Path) -> str:
-    """The name of the project at the top of a folder, or ""."""
-    present = [name for name in PROJECT_FILES if (folder / name).is_file()]
-    return _projects(present, lambda name: (folder / name).read_text("utf-8", "replace")).get("", "")

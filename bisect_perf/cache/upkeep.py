@@ -91,9 +91,9 @@ def enforce_cap(cache: Cache) -> None:
             cap
         ):
             return
-    prune(cache, cap)
-    with suppress(OSError):
-        stamp.write_text(str(cap))
+    if not prune(cache, cap).in_use:
+        with suppress(OSError):
+            stamp.write_text(str(cap))
 
 
 def prune(cache: Cache, cap: int, unused_for: float = float("inf")) -> Removal:
@@ -115,6 +115,8 @@ def _remove(cache: Cache, cap: int, used_before: float, spared: tuple[str, ...])
             holders[inode] = holders.get(inode, 0) + 1
         size = before = total_bytes(entries)
         removed = in_use = 0
+        # Every run uses the downloads, so by age alone they would grow until they had pushed out each build.
+        entries.sort(key=lambda entry: entry.kind != "downloads" or entry.own_bytes <= cap / 2)
         for entry in entries:
             if entry.kind in spared or (size <= cap and entry.last_used >= used_before):
                 continue

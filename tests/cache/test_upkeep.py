@@ -76,6 +76,18 @@ def test_hard_links_count_once_and_free_nothing_until_the_last_goes(cache):
     assert names(cache) == {"new"}
 
 
+def test_swollen_downloads_go_before_older_builds_once_the_run_lets_go(cache, monkeypatch):
+    monkeypatch.setenv(upkeep.CAP_VARIABLE, "150kB")
+    add(cache, "downloads", "uv")
+    cache.entry("wheels", add(cache, "wheels", "costly").name)
+    cache.entry("downloads", "uv")
+    upkeep.enforce_cap(cache)
+    assert names(cache) == {"costly", "uv"}
+    cache.close()
+    upkeep.enforce_cap(cache)
+    assert names(cache) == {"costly"}
+
+
 def test_a_read_only_folder_is_removed(cache):
     entry = add(cache, "checkouts", "locked")
     entry.chmod(0o500)
