@@ -37,15 +37,17 @@ class Times:
     total: Counter[Place]  # with everything that it calls
     own: Counter[Place]  # with the built-ins and the standard library that it calls
     finished: bool
+    tangled: bool  # from Python 3.12 the profiler takes all threads for one
 
 
 def read_times(folder: Path) -> Times | None:
     """Of all the processes of one run; None where none wrote anything."""
     graph: dict[Place, Node] = {}
-    finished = True
+    finished, tangled = True, False
     for path in folder.glob("*.json"):
         written = json.loads(path.read_bytes())
         finished &= written["finished"]
+        tangled |= written["tangled"]
         for code, own, total, calls in written["rows"]:
             place, standard = _locate(*code, written["library"])
             node = graph.setdefault(place, Node(standard))
@@ -61,7 +63,7 @@ def read_times(folder: Path) -> Times | None:
     listed = {place: node for place, node in graph.items() if not node.standard}
     own_times = {place: _with_standard_library(node, shares) for place, node in listed.items()}
     totals = {place: max(node.total, node.own) for place, node in listed.items()}
-    return Times(Counter(totals), Counter(own_times), finished)
+    return Times(Counter(totals), Counter(own_times), finished, tangled)
 
 
 def _with_standard_library(node: Node, shares: dict[Place, float]) -> float:

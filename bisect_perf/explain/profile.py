@@ -58,6 +58,9 @@ def _profile(
         "Time in each function with all that it calls, under cProfile, which inflates small calls."
         " Python's own functions count for their callers. Callers that only pass it on are left out."
     )
+    tangled = old[0].tangled or new[0].tangled
+    if tangled:
+        note += " The workload starts threads, whose times this Python's profiler can mix up."
     if not old[0].finished or not new[0].finished:
         note += f" The slow side was stopped after {limit} s, so its times are lower bounds."
     elif not (rows and rows[0].touched) and (sampled := _native_rows(before, after, change, limit, scratch)):
@@ -69,7 +72,9 @@ def _profile(
         rows.sort(key=lambda row: -abs(row.after_seconds - row.before_seconds))
         note += " Native functions with a file were sampled by py-spy."
     if not rows:
-        raise _NoProfile("no function's time changed under the profiler")
+        raise _NoProfile(
+            "the profiler cannot tell threads apart" if tangled else "no function's time changed"
+        )
     return rows[:_ROWS], note
 
 
@@ -117,7 +122,7 @@ def _quickest(runs: Sequence[Times]) -> Times:
     total, own = runs[0].total, runs[0].own
     for run in runs[1:]:
         total, own = total & run.total, own & run.own
-    return Times(total, own, runs[0].finished)
+    return replace(runs[0], total=total, own=own)
 
 
 def _rank(old: Times, new: Times, change: Change | None) -> list[FunctionGrowth]:

@@ -56,7 +56,7 @@ def charts(data: Measurements, stages: Sequence[Stage], *, width: int, rows: int
         points = _telling_points(curve, marks, rows)
         bars = [Bar(data.marked_label(at.revision), at.level, marks.get(at.revision, "")) for at in points]
         shown = f" ({len(points)} of {len(curve)} tested)" if len(points) < len(curve) else ""
-        drawn.append(_chart(f"Cost along {stage_title(stage)}{shown}", bars, width))
+        drawn.append(_chart(f"Approximate cost along {stage_title(stage)}{shown}", bars, width))
     if not drawn and len(bars := _sides(data)[:rows]) > 1:
         name = one_line(quantities.metric_name(data.result.metric.name), 40)
         drawn.append(_chart(f"Cost by {name}", bars, width))

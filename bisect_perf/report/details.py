@@ -20,7 +20,7 @@ from bisect_perf.report.document import (
 from bisect_perf.report.findings import MOST_SIDES, named_steps
 from bisect_perf.report.measurements import Measurements
 from bisect_perf.report.quantities import count, duration, quantity
-from bisect_perf.report.result import FunctionGrowth, MetricEffect, Result
+from bisect_perf.report.result import FunctionGrowth, MetricEffect, Result, Revision
 
 
 def details(data: Measurements) -> list[Section]:
@@ -68,7 +68,7 @@ def _measurements(data: Measurements) -> list[Block]:
             [Code(data.marked_label(identity)), " ", Code(subject)],
             [f"{len(runs):,}", f" ({timeouts:,} timed out)" if timeouts else ""],
             ["" if middle is None else quantity(middle, metric.unit)],
-            [" to ".join(quantity(end(values), metric.unit) for end in (min, max)) if values else ""],
+            [" to ".join(quantity(end(values), metric.unit) for end in (min, max)) if values[1:] else ""],
             [duration(revision.build_seconds) if revision.build_seconds else ""],
         ]
         rows.append(cells)
@@ -141,17 +141,20 @@ def _profiles(data: Measurements) -> list[Block]:
     return blocks
 
 
+def _installed(revision: Revision) -> dict[str, str]:
+    pins = {"Python": revision.python, **revision.pins}
+    if revision.source and revision.package:  # many commits share one version number
+        pins[revision.package.partition("[")[0]] = f"@ {revision.source.commit[:12] or 'working tree'}"
+    return pins
+
+
 def _pins(data: Measurements) -> list[Block]:
     blocks: list[Block] = []
     shared: dict[str, str] = {}
     for sides in dict.fromkeys(
         [tuple(data.result.sides[:MOST_SIDES]), tuple(data.deciding_sides()[:MOST_SIDES])]
     ):
-        pins = [
-            {"Python": revision.python, **revision.pins}
-            for revision in map(data.revision, sides)
-            if revision.pins
-        ]
+        pins = [_installed(revision) for revision in map(data.revision, sides) if revision.pins]
         if not pins or len(pins) < len(sides):
             continue
         shared = {name: pin for name, pin in pins[0].items() if all(each.get(name) == pin for each in pins)}
@@ -180,10 +183,12 @@ def _machine(result: Result) -> list[Block]:
     conditions = [sample.conditions for sample in result.samples]
     rows = list(result.machine.facts.items())
     if conditions:
-        rows.append(("Sensors", ", ".join(thermal.sensors) or "none, so heat was not observed"))
+        rows.append(("Sensors", ", ".join(thermal.sensors) or "none"))
         if degrees := [each.temperature for each in conditions if each.temperature is not None]:
             limit = "" if thermal.max_temp is None else f", limit {thermal.max_temp:.0f} °C"
             rows.append(("Temperature before runs", f"{min(degrees):.0f} to {max(degrees):.0f} °C{limit}"))
+        else:
+            rows.append(("Temperature", "not observed"))
         if known := [each.throttled for each in conditions if each.throttled is not None]:
             rows.append(("Throttled runs", f"{sum(known):,} of {len(known):,}"))
         regular = f", {duration(thermal.pause)} before each run" if thermal.pause else ""

@@ -84,7 +84,7 @@ def _one_culprit(data: Measurements) -> tuple[str, Lines]:
         ("Fix" if result.seeking == "fix" else "Culprit", steps.identity(data, step)),
         ("Effect", effect),
         ("Evidence", [_evidence(data, step), _false_blame(data)]),
-        ("Overall", _overall(data) if result.offsets or not 0.85 <= step.share <= 1.15 else []),
+        ("Overall", _overall(data) if result.offsets or step.share < 0.8 else []),
         ("Look at", _where_to_look(step)),
     ]
 

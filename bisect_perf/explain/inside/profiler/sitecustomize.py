@@ -58,11 +58,13 @@ def write(folder: str, finished: bool = True) -> None:
         ]
         for entry in entries
     ]
+    threaded = any(isinstance(entry.code, str) and "_thread.start_" in entry.code for entry in entries)
+    state = {"finished": finished, "tangled": threaded and sys.version_info >= (3, 12)}
     import json
 
     path = os.path.join(folder, str(os.getpid()))
     with open(path, "w") as file:
-        json.dump({"library": os.path.dirname(os.__file__), "finished": finished, "rows": rows}, file)
+        json.dump({"library": os.path.dirname(os.__file__), "rows": rows, **state}, file)
     os.rename(path, path + ".json")
 
 
