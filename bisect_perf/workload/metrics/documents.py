@@ -88,16 +88,7 @@ def _declared(line: dict[str, Any]) -> Iterator[Finding]:
 
 def _llama_bench(test: dict[str, Any]) -> Iterator[Finding]:
     stages = [f"{name}{test[key]}" for name, key in (("pp", "n_prompt"), ("tg", "n_gen")) if test[key]]
-    keys = (
-        "model_type",
-        "n_threads",
-        "n_batch",
-        "n_ubatch",
-        "n_gpu_layers",
-        "n_depth",
-        "type_k",
-        "flash_attn",
-    )
+    keys = ("model_type", "n_threads", "n_batch", "n_ubatch", "n_gpu_layers", "n_depth", "flash_attn")
     context = [f"{key}={test.get(key)}" for key in keys]
     yield from _finding("+".join(stages), _TOKENS_PER_SECOND, test["avg_ts"], *context)
 
@@ -110,9 +101,9 @@ def _benchmark(benchmark: dict[str, Any], document: dict[str, Any]) -> Iterator[
         metadata = document.get("metadata", {}) | benchmark.get("metadata", {})
         if values := [value for run in benchmark["runs"] for value in run.get("values", ())]:
             yield from _finding(metadata["name"], parse_unit(metadata.get("unit", "second")), median(values))
-    elif not benchmark.get("error_occurred") and not benchmark.get("skipped"):  # Google Benchmark
-        if benchmark.get("aggregate_name", "median") == "median":
-            name = benchmark.get("run_name", benchmark["name"])
+    elif benchmark.get("aggregate_name", "median") == "median":  # Google Benchmark
+        name = benchmark.get("run_name", benchmark["name"])
+        if not benchmark.get("error_occurred") and not benchmark.get("skipped"):
             yield from _finding(name, parse_unit(benchmark["time_unit"]), benchmark["real_time"])
 
 

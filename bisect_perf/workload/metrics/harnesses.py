@@ -9,7 +9,6 @@ from bisect_perf.workload.metrics.reading import Block, Finding, Rank
 from bisect_perf.workload.metrics.units import NUMBER, TIME_UNIT, parse_number, parse_unit
 
 _TIME = rf"(?P<value>{NUMBER}) ?(?P<unit>{TIME_UNIT})\b"
-_FOOTER_WITHIN = 2000  # lines
 
 
 def _finding(label: str, value: str, unit: str, *context: str, rank: Rank = Rank.PRINTED) -> list[Finding]:
@@ -86,7 +85,7 @@ def _pytest_benchmark(match: re.Match[str], lines: Sequence[str], at: int) -> Bl
 
 
 def _torch_measurement(match: re.Match[str], lines: Sequence[str], at: int) -> Block | None:
-    title = []
+    title: list[str] = []
     for offset, line in enumerate(lines[at + 1 : at + 40], 2):
         if found := re.fullmatch(rf"  (?:Median: )?{_TIME}", line):
             after = "\n".join(lines[at + offset : at + offset + 2])
@@ -99,9 +98,11 @@ def _torch_measurement(match: re.Match[str], lines: Sequence[str], at: int) -> B
 
 def _torch_comparison(match: re.Match[str], lines: Sequence[str], at: int) -> Block | None:
     """One or more tables, whose unit is given once below the last."""
+    if not re.match(r" +\|.*\n(?:\d+ threads: )?-+$", "\n".join(lines[at + 1 : at + 3])):
+        return None
     cells: list[tuple[str, str, str]] = []
     title, threads, columns = "", "", None
-    for end in range(at, min(at + _FOOTER_WITHIN, len(lines))):
+    for end in range(at, len(lines)):
         line = lines[end]
         if footer := re.match(r"Times are in \w+ \((\w+)\)", line):
             found = [f for name, value, note in cells for f in _finding(name, value, footer[1], note)]
@@ -119,7 +120,7 @@ def _torch_comparison(match: re.Match[str], lines: Sequence[str], at: int) -> Bl
                 cells.append((f"{title} {row} {column}", value.partition(" ")[0], threads))
         elif line:
             break
-    return Block(end - at) if cells else None
+    return Block(end - at)
 
 
 def _progress_bar(match: re.Match[str], lines: Sequence[str], at: int) -> Block:
@@ -168,7 +169,8 @@ _FORMS: list[tuple[str, re.Pattern[str], _Reader]] = [
         ("", r"platform \w+ -- Python|import time: +\d+ \||plugins: |cachedir: |rootdir: ", _chatter),
         (
             " time =",
-            rf"(?:.*: +| *)(?P<stage>load|sample|sampling|prompt eval|eval|total) time = +{_TIME}(?= /| \(|$)",
+            rf"(?:.*: +| *)(?P<stage>load|sample|sampling|prompt eval|eval|total) time ="
+            rf" +{_TIME}(?= /| \(|$)",
             _llama_cpp,
         ),
         ("Time (", rf"  Time \((?:mean ± σ|abs ≡)\): +{_TIME}", _hyperfine),
@@ -182,6 +184,8 @@ _FORMS: list[tuple[str, re.Pattern[str], _Reader]] = [
         ("Name (time in", r"Name \(time in (?P<unit>\w+)\)(?P<columns>.*)", _pytest_benchmark),
         ("<torch.", r"<torch\.utils\.benchmark\.\S*Measurement object", _torch_measurement),
         (" measurement", r"  \d+ measurements?, \d+ runs", _chatter),
+        ("IQR:", r"  IQR: +\d", _chatter),
+        ("This ", r" {11}This ", _chatter),
         ("-]", r"\[-+ .* -+\]$", _torch_comparison),
         ("%|", r".*?\d%\|", _progress_bar),
         (" [", r".*? \[\d[\d:]+(?:<[\d:?]+)?, +[\d.?]+ ?\w*/\w+[\],]", _progress_bar),

@@ -2,28 +2,33 @@
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 
 from bisect_perf.workload.metrics.units import SOME_RATE, SOME_SIZE, SOME_TIME, Unit, parse_unit, unit_in_key
 
 
-def _set(words: str) -> frozenset[str]:
+def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-TIME_WORDS = _set("time timing timeit elapsed took duration latency runtime walltime cputime wall wallclock")
-STATISTICS = _set("mean avg average median min max minimum maximum best worst fastest slowest total p")
-_LISTS_OF_TIMES = _set("times timings durations latencies")
-_AFTER_TIME = _set("per for taken spent used to of with without using on elapsed") | STATISTICS
-_MOMENTS = _set("start started end ended current local utc unix now birth modification date")
-_SPREADS = _set("std stdev stddev sd dev deviation iqr mad variance var sem ci σ spread")
-_SETTINGS = _set(
+TIME_WORDS = word_set(
+    "time timing timeit elapsed took duration latency runtime walltime cputime wall wallclock"
+)
+STATISTICS = word_set("mean avg average median min max minimum maximum best worst fastest slowest total p")
+_LISTS_OF_TIMES = word_set("times timings durations latencies")
+_AFTER_TIME = word_set("per for taken spent used to of with without using on elapsed") | STATISTICS
+_MOMENTS = word_set("start started end ended current local utc unix now birth modification date")
+_SPREADS = word_set("std stdev stddev sd dev deviation iqr mad variance var sem ci σ spread")
+_SETTINGS = word_set(
     "timeout sleeping retrying waiting eta remaining left limit budget interval deadline threshold ttl"
     " every cooldown tolerance resolution uptime"
 )
-_FILLERS = _set("for of in after is was to set time at")
-_MEMORY = _set("mem memory rss maxrss uss pss peak heap vram ram allocated allocations resident footprint")
-_MEMORY |= _set("alloc leak leaked usage")
-_NOT_USED = _set("free available required limit capacity installed budget recommended input")
+_FILLERS = word_set("for of in after is was to set time at")
+_MEMORY = word_set(
+    "mem memory rss maxrss uss pss peak heap vram ram allocated allocations resident footprint"
+)
+_MEMORY |= word_set("alloc leak leaked usage")
+_NOT_USED = word_set("free available required limit capacity installed budget recommended input")
 _BRACKETED = re.compile(r"(\s?)[(\[](?:in )?([^()\[\]]{1,24})[)\]]")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+")
 
@@ -47,8 +52,9 @@ def unit_of_key(key: str, whole_number: bool) -> tuple[Unit, str] | None:
     if not words:
         return None
     if unit := unit_in_key(plain):
-        # Whole numbers under these names are more often settings: ns=4, mb=16, flops=1024.
-        if whole_number and not timed and len(words) == 1 and words[0] in ("us", "ns", "ps", "mb", "flops"):
+        # Whole numbers under these names are more often settings: s=2, ns=4, mb=16.
+        is_short = words[-1] == "s" or (len(words) == 1 and words[0] in ("us", "ns", "ps", "mb"))
+        if whole_number and is_short and not timed and not unit.name.endswith("/s"):
             return None
         head, _, last = key.rpartition(" ")
         alone = unit.better == "lower" and last.isalpha() and parse_unit(last)
@@ -62,7 +68,7 @@ def unit_of_key(key: str, whole_number: bool) -> tuple[Unit, str] | None:
     if words[-1] in TIME_WORDS:
         return SOME_TIME, key
     if not whole_number:
-        followed = any(a in TIME_WORDS and b in _AFTER_TIME for a, b in zip(words, words[1:], strict=False))
+        followed = any(a in TIME_WORDS and b in _AFTER_TIME for a, b in pairwise(words))
         leads = words[0] in TIME_WORDS and len(words) == 2 and words[1] not in ("step", "scale", "zone")
         if followed or leads or words[-1] in _LISTS_OF_TIMES:
             return SOME_TIME, key

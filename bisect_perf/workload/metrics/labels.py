@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
+from bisect_perf.workload.metrics.keys import word_set
 from bisect_perf.workload.metrics.units import NUMBER, parse_number
 
 _LOCAL = r"(?:\+[\w.]*\w|-\d+-g[0-9a-f]{4,40}|-[0-9a-f]{7,40}\b|[.-]dirty)*"
@@ -16,80 +17,17 @@ VERSION = (
 PATH = r"""(?<![\w.)\]>/])(?:~|\.{1,2}|file://)?/[^\s/'",:;()\[\]]+(?:/[^\s/'",:;()\[\]]*)*"""
 ADDRESS = r"(?: at )?\b0x[0-9a-fA-F]{6,16}\b"
 UUID = r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
-RESULT_KEYS = frozenset(
-    [
-        "result",
-        "results",
-        "checksum",
-        "sum",
-        "hash",
-        "digest",
-        "crc",
-        "loss",
-        "acc",
-        "accuracy",
-        "score",
-        "error",
-        "err",
-        "output",
-        "out",
-        "answer",
-        "got",
-        "ok",
-        "correct",
-        "valid",
-        "speedup",
-        "ratio",
-        "ppl",
-        "perplexity",
-        "norm",
-    ]
+RESULT_KEYS = word_set(
+    "result results checksum sum hash digest crc loss acc accuracy score error err output out answer got ok"
+    " correct valid speedup ratio ppl perplexity norm"
 )
-IDENTITY_KEYS = frozenset(
-    ["version", "ver", "commit", "rev", "revision", "sha", "git", "build", "pid", "port", "id", "seed"]
+IDENTITY_KEYS = word_set("version ver commit rev revision sha git build pid port id seed")
+_COUNTER_KEYS = word_set(
+    "trial run iter iteration it i epoch step round rep repeat repetition attempt pass loop sample try"
 )
-_COUNTER_KEYS = frozenset(
-    [
-        "trial",
-        "run",
-        "iter",
-        "iteration",
-        "it",
-        "i",
-        "epoch",
-        "step",
-        "round",
-        "rep",
-        "repeat",
-        "repetition",
-        "attempt",
-        "pass",
-        "loop",
-        "sample",
-        "try",
-    ]
-)
-_SETTING_KEYS = frozenset(
-    [
-        "batch",
-        "batch_size",
-        "size",
-        "dim",
-        "dims",
-        "width",
-        "height",
-        "depth",
-        "threads",
-        "workers",
-        "shape",
-        "seq",
-        "seq_len",
-        "layers",
-        "heads",
-        "bits",
-        "vocab",
-        "hidden",
-    ]
+_SETTING_KEYS = word_set(
+    "batch batch_size size dim dims width height depth threads workers shape seq seq_len layers heads bits"
+    " vocab hidden"
 )
 
 _PART = re.compile(
@@ -114,7 +52,8 @@ _TIDY = [
         (r"\(\)|\[\]", ""),
         (r" ?([,;:])(?:[ ,;]|: )*(?= |$)", r"\1"),
         (
-            r"^[ ,;:=#>)\]/.@-]+|(?i:[ ,;:=(\[@~<>≈-]|\b(?:took|takes|in|is|was|at|after|about)\b)+(?= per |$)",
+            r"^[ ,;:=#>)\]/.@-]+"
+            r"|(?i:[ ,;:=(\[@~<>≈-]|\b(?:took|takes|in|is|was|at|after|about)\b)+(?= per |$)",
             "",
         ),
         (r" {2,}", " "),
@@ -126,7 +65,10 @@ Role = Literal["counter", "setting", "result", "open"]
 
 @dataclass(frozen=True)
 class Part:
-    """A number, shape, path or the word in `key=word`. A setting is always in the name; an open part is if that is needed."""
+    """A number, shape, path or the word in `key=word`.
+
+    A setting is always in the name, an open part only where that is needed, the others never.
+    """
 
     text: str
     without: str  # what stands in the name when the part does not

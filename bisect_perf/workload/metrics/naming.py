@@ -17,7 +17,9 @@ MAX_NAME = 160
 BUILT_IN = ("wall", "cpu", "memory")
 
 _AVERAGES = frozenset(["average", "averages", "avg", "mean"])
-_LONGEST_SWEEP = 16  # more consecutive numbers than this are iterations, whatever they are called
+_NUMBERED_ITEMS = ("", "batch", "call", "chunk", "frame", "request", "token")  # 1, 2, 3 are repetitions
+_LONGEST_SWEEP = 100  # more values than this are repetitions, whatever they are called
+_FEW = 8
 
 
 @dataclass
@@ -91,17 +93,21 @@ def _are_settings(parts: list[Part]) -> bool:
     """Whether these look chosen by the script's author, rather than counted or measured."""
     if any(part.role != "open" for part in parts):
         return False
-    values = sorted({part.value for part in parts if part.value is not None})
+    printed = list(dict.fromkeys(part.value for part in parts if part.value is not None))
+    values = sorted(printed)
     if len(values) < 2:
         return True
+    if len(values) > _LONGEST_SWEEP:
+        return False
+    in_order = printed in (values, values[::-1])
+    plausible = in_order or len(values) <= _FEW
     if not all(value.is_integer() for value in values):
-        return len(values) <= _LONGEST_SWEEP and all(float(f"{value:.2g}") == value for value in values)
+        return plausible and all(float(f"{value:.2g}") == value for value in values)
     if values[-1] - values[0] == len(values) - 1 and len(values) > 2:
-        anonymous = parts[0].key in ("", "batch") and values[0] <= 1
-        return not anonymous and len(values) <= _LONGEST_SWEEP
+        return values[0] > 1 or parts[0].key not in _NUMBERED_ITEMS
     if all(value <= 32 or value % 10 == 0 or value % 16 == 0 for value in values):
         return True
-    return values[-1] >= 2 * values[0] and len(values) <= _LONGEST_SWEEP
+    return plausible and values[-1] >= 2 * values[0]
 
 
 def _with_averages(metrics: list[_Metric]) -> list[_Metric]:

@@ -18,6 +18,9 @@ from bisect_perf.workload.metrics.units import (
     unit_at,
 )
 
+MAX_NUMBERS = 200  # in one line; more than that is data
+
+_MAY_HOLD_ONE = re.compile(r"[^\W\d]|0:\d\d:")
 _CLOCK = r"(?:(?P<days>\d{1,4}) days?,? )?(?P<clock>\d{1,3}(?::[0-5]\d){1,2}(?:\.\d+)?)(?![\d:])"
 _COMPOUND = (
     r"(?=\d{1,4} ?[hm])(?:(?P<hours>\d{1,4}) ?h(?:ours?|rs?)?,? ?)?"
@@ -32,8 +35,7 @@ _SPREAD = re.compile(rf" *[(\[]? *(?:±|\+/?-) *{NUMBER} ?")
 _SPACED_THOUSANDS = re.compile(r"(?:(?<=[:=] )|(?<=took )|^)\d{1,3}(?: \d{3})+(?=(?:[.,]\d+)? ?[^\W\d])")
 _PER_ITEM = re.compile(r"(?: ?/ ?| per )(?:\d[\d,]*[kK]? )?([^\W\d]\w{0,24})| (?:each|a (loop|call))\b")
 _IS_KEY = re.compile(r" ?=|: *[\d.]")
-_SEPARATOR = re.compile(r"""["']?\s*(?:(=>|->|[:=≈~→])\s*["'~]?)?\s*$""")
-_KEY_START = re.compile(r".*(?:[,;|{](?![^(\[]*[)\]])|: |=\S+ (?=\w))|")
+_KEY_START = re.compile(r"[(\[][^()\[\]]*[)\]]|(?P<cut>[,;|{]|: |=\S+ (?=\w))")
 _WORD_FOLLOWS = re.compile(r"[^\W\d]| ?[%×]|[/-]\d|: | (?!\w+(?: \w+)? ?[:=]|\w+ \d)[^\W\d]")
 _SIGNED = re.compile(r"(?:^|[\s:=(\[,])[-−]$|\d ?[–]? ?–$|\d-$")
 _EPOCH = 1e9  # a unitless "time" this large is a date
@@ -60,7 +62,10 @@ def joined_thousands(line: str) -> str:
 
 def quantities(line: str) -> Iterator[Quantity]:
     position = previous_end = 0
-    while match := _CANDIDATE.search(line, position):
+    for _ in range(MAX_NUMBERS if _MAY_HOLD_ONE.search(line) else 0):
+        match = _CANDIDATE.search(line, position)
+        if not match:
+            return
         position = match.end()
         before = line[previous_end : match.start()]
         if quantity := _quantity(line, match, before):
@@ -138,18 +143,18 @@ def _unit_after(line: str, end: int) -> tuple[Unit | None, int]:
 
 def _unit_before(line: str, before: str, end: int, whole_number: bool) -> tuple[Unit, str] | None:
     near = " ".join(before[-160:].split())
-    separator = _SEPARATOR.search(near)
-    if not separator or (whole_number and not separator[1] and not near.endswith("took")):
+    worded = near.rstrip("\"':=≈~→>- ")
+    assigned = near[len(worded) :].strip("\"' ") not in ("", "-")
+    if not assigned and (not worded[-1:].strip(",.0123456789") or (whole_number and worded[-4:] != "took")):
         return None
-    lead = _KEY_START.match(near, 0, separator.start())
-    start = lead.end() if lead else 0
-    key = near[start : separator.start()]
+    start = max((cut.end() for cut in _KEY_START.finditer(worded) if cut["cut"]), default=0)
+    key = worded[start:]
     found = unit_of_key(key.strip("\"' "), whole_number)
     if not found and STATISTICS.issuperset(words_of(key) or ("",)):  # "latency (ms): p50=3.1, p99=4.0"
         heading = unit_of_key(line[:160].partition(": ")[0], whole_number)
         found = heading and (heading[0], key)
     if not found:
         return None
-    if (found[0] in (SOME_TIME, SOME_RATE, SOME_SIZE) or not separator[1]) and _WORD_FOLLOWS.match(line, end):
+    if (found[0] in (SOME_TIME, SOME_RATE, SOME_SIZE) or not assigned) and _WORD_FOLLOWS.match(line, end):
         return None
     return found[0], f"{before[:-160]}{near[:start]} {found[1]}:"

@@ -16,8 +16,10 @@ DIFF_LINES = 20
 RELATIVE_ROUNDING = 1e-4  # single precision, summed in another order
 ABSOLUTE_ROUNDING = 1e-6
 
+_END_WORDS = 15
 _VARIES = "<varies>"
 _NUMBER = re.compile(r"(?<![\w.])(-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)(?!\w)")
+_TOKEN = re.compile(f"{_VARIES}|<version>|{_NUMBER.pattern}")  # a mask agrees with any number
 _RESULT_WORD = "|".join(sorted(RESULT_KEYS | {"total", "value", "mean", "max", "min"}))
 _MASKS = [
     (re.compile(pattern), mask)
@@ -56,8 +58,9 @@ def rest_of_output(stdout: str) -> str:
 
 
 def _masked(line: str) -> str:
-    if len(line) > MAX_WIDTH:
-        line = f"{line[: MAX_WIDTH // 2].rpartition(' ')[0] or line[: MAX_WIDTH // 2]} … {line[-MAX_WIDTH // 2 :]}"
+    if len(line) > 2 * MAX_WIDTH:
+        words = line.split()  # cut between words, so that rounding does not move the cut
+        line = f"{' '.join(words[:_END_WORDS])[:MAX_WIDTH]} … {' '.join(words[-_END_WORDS:])[-MAX_WIDTH:]}"
     for pattern, mask in _MASKS:
         line = pattern.sub(mask, line)
     return (_COUNTER.sub(r"\1N", line) if MEASURED in line else line).strip()
@@ -92,12 +95,11 @@ def _stable(runs: Sequence[str]) -> list[str] | None:
 
 
 def _shape(line: str) -> str:
-    return _NUMBER.sub(_VARIES, line)
+    return _TOKEN.sub(_VARIES, line)
 
 
 def _agree(old: str, new: str) -> bool:
-    token = re.compile(f"{_VARIES}|{_NUMBER.pattern}")
-    pairs = zip(token.findall(old), token.findall(new), strict=False)
+    pairs = zip(_TOKEN.findall(old), _TOKEN.findall(new), strict=False)
     return all(not a or not b or _close(a, b) for a, b in pairs)
 
 

@@ -1,6 +1,7 @@
 """One pass over a stream, giving each line to the first reader that understands it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -13,7 +14,11 @@ from bisect_perf.workload.metrics.screen import screen_lines, without_log_prefix
 from bisect_perf.workload.metrics.tables import read_table
 
 MAX_LINE = 1000  # longer lines are data, and are read only as JSON
+# Lines that differ only in their digits are sampled, between this many at either end of a long log.
+READ_IN_FULL = 600
+THINNING = 17
 
+_WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 _DIGIT = re.compile(r"\d")
 _BAR_END = re.compile(r"(?:it/s|s/it)\](?=[^\n])")
 # The root logger shows only warnings by default, so scripts report through it at that level.
@@ -24,8 +29,15 @@ _COMPLAINT = re.compile(
 
 def blocks(text: str, on_stderr: bool) -> Iterator[Block]:
     lines = screen_lines(_BAR_END.sub("\\g<0>\n", text))
+    sightings: Counter[str] = Counter()
     at = 0
     while at < len(lines):
+        if at < len(lines) - READ_IN_FULL:
+            shape = lines[at].translate(_WITHOUT_DIGITS)
+            sightings[shape] += 1
+            if sightings[shape] > READ_IN_FULL and sightings[shape] % THINNING:
+                at += 1
+                continue
         block = _block(lines, at, on_stderr)
         at += block.length
         yield block

@@ -19,8 +19,9 @@ _LOG_PREFIX = re.compile(
     rf"(?:(?:[IWEF]\d{{4}} {_TIME_OF_DAY} +\d+"  # glog
     rf"|\[{_TIME_OF_DAY}\]|{_TIME_OF_DAY}(?=[ :|-]+[\[A-Za-z])|1\d{{9}}\.\d+(?=\W+[A-Z])"
     r"|\d+\.\d\d\.\d{3}\.\d{3}(?: [IWED]\b)?"  # llama.cpp
-    r"|(?:[\w.]{1,80} - )?\[?(?:DEBUG|INFO|NOTICE|WARN(?:ING)?)\b *\]?(?::[\w.]+:)?|\[(?:debug|info) *\]|\[ *\]"
-    r"|\[?[\w./-]{1,120}\.(?:py|cc|cpp|c|rs):\d+\]?|[\w.]{1,80}:[\w<>]{1,80}:\d+(?= -)|(?:root|__main__)(?=\W)"
+    r"|(?:[\w.]{1,80} - )?\[?(?:DEBUG|INFO|NOTICE|WARN(?:ING)?)\b *\]?(?::[\w.]+:)?"
+    r"|\[(?:debug|info) *\]|(?:root|__main__)(?=\W)"
+    r"|\[?[\w./-]{1,120}\.(?:py|cc|cpp|c|rs):\d+\]?|[\w.]{1,80}:[\w<>]{1,80}:\d+(?= -)"
     r")[ :|-]*)+"
 )
 
@@ -38,6 +39,6 @@ def without_log_prefix(line: str) -> str:
     """The message alone: dates, times of day, levels and line numbers differ from run to run."""
     bare = TIMESTAMP.sub("", line)
     if bare != line:
-        bare = bare.lstrip(" :|-")
+        bare = bare.removeprefix("[]").lstrip(" :|-")
     prefix = _LOG_PREFIX.match(bare)
     return bare[prefix.end() :] if prefix else bare

@@ -8,7 +8,7 @@ from functools import lru_cache
 from bisect_perf.workload.metrics.reading import UNSTATED_SIZE, Better, Reading
 
 NUMBER = (
-    r"(?:[1-9]\d{0,2}(?:(?:[,_'’]\d{3}){1,6}(?:\.\d+)?|(?:\.\d{3}){1,6},\d+|(?:\.\d{3}){2,6})"
+    r"(?:[1-9]\d{0,2}(?:(?:[._]\d{3}){1,6},\d+|(?:[,_'’]\d{3}){1,6}(?:\.\d+)?|(?:\.\d{3}){2,6})"
     r"|\d+(?:[.,]\d+|\.(?=\s))?|\.\d+)(?:[eE][-+]?\d{1,3})?(?!\d|\.\d)"
 )
 
@@ -131,7 +131,7 @@ def parse_unit(text: str) -> Unit | None:
 def unit_in_key(key: str) -> Unit | None:
     """The unit that ends a key: `parse_seconds`, `latencyMs`, `rows_per_sec`, `ms_per_token`."""
     words = _KEY_WORD.findall(key[-60:])
-    if len(words) == 1 and words[0].lower() in ("s", "second", "minute", "minutes", "hours"):
+    if len(words) == 1 and words[0].lower() in ("second", "minute", "minutes", "hours"):
         return None  # as often a variable or a field of a date
     for count in (3, 2, 1):
         tail = words[-count:]
