@@ -15,9 +15,9 @@ from bisect_perf.machine.gate import Gate
 from bisect_perf.machine.records import Conditions, Thermal
 from bisect_perf.machine.sensors.panel import PATIENCE, Panel, Readings, find_sensors
 from bisect_perf.machine.sensors.reading import Sensor
-from bisect_perf.machine.timings import Timings, level_of
+from bisect_perf.machine.timings import Timed, Timings, level_of
 from bisect_perf.machine.trials import WARM_RUNS, PauseTrials, WarmTrials
-from bisect_perf.machine.tuning import LONGEST_PAUSE, PauseTuner
+from bisect_perf.machine.tuning import PauseTuner
 from bisect_perf.machine.waiting import Waiter
 
 T = TypeVar("T")
@@ -44,8 +44,7 @@ class Paced(Generic[T]):
 @dataclass(frozen=True)
 class _Observed(Generic[T]):
     paced: Paced[T]
-    level: float | None
-    seconds: float
+    timed: Timed
     readings: list[Readings]  # the first is from before the run
 
 
@@ -154,26 +153,28 @@ class Pacer:
             flaw = POWER_CHANGED
         else:
             for run in block:
-                self._timings.add(run.paced.revision, run.level, run.seconds)
-                if self._tuner and run.level is not None:
-                    self._tuner.add(run.paced.revision, run.level)
+                self._timings.add(run.timed)
             # A run that crashed early had no time to throttle.
-            throttled = {bool(run.paced.conditions.throttled) for run in block if run.level is not None}
+            throttled = {bool(run.paced.conditions.throttled) for run in block if run.timed.level is not None}
             flaw = ONE_SIDED if len(throttled) > 1 and self._delay != 0 else ""
         return [run.paced for run in block], flaw
 
     def _next_pause(self) -> tuple[float, str]:
         if self._delay is not None:
             return self._delay, "fixed pause"
-        pause = self._tuner.pause if self._tuner else 0.0
-        if self._built and pause:
-            building = self._clock.now() - self._last_run_ended
-            return min(pause + building, 3 * pause, LONGEST_PAUSE), "cooling after the build"
-        return pause, "pauses keep this machine at its cool speed"
+        if not self._tuner:
+            return 0.0, ""
+        if self._built:
+            return self._tuner.after_build(
+                self._clock.now() - self._last_run_ended
+            ), "cooling after the build"
+        return self._tuner.pause, "pauses keep this machine at its cool speed"
 
     def _observe(
         self, revision: str, measure: _Measure[T], pause: float, reason: str, *, warm: bool = False
     ) -> _Observed[T]:
+        previous_ended = self._last_run_ended
+        building = self._clock.now() - previous_ended if self._built else 0.0
         before, waited = self._waiter.wait(
             pause, reason, heed_sensors=self._heeds_sensors and not warm, on_top=reason == TRYING_A_PAUSE
         )
@@ -183,6 +184,8 @@ class Pacer:
             self._last_run_ended = self._clock.now()
         self._built = False
         seconds = self._last_run_ended - started
+        timed = Timed(revision, level, seconds, building, idle=started - previous_ended - building)
+        self._timings.history.append(timed)
         conditions = conditions_of(before, later, seconds, waited)
         self._runs.append(conditions)
         self._shared_gpu |= any(each.gpu_processes for each in before.values())
@@ -190,7 +193,7 @@ class Pacer:
             self._gate.saw_throttling()
             self._warm_trials.closed = True
             self._pause_trials.heat_suspected = not self._gate.has_thermometer
-        return _Observed(Paced(revision, outcome, conditions), level, seconds, [before, *later])
+        return _Observed(Paced(revision, outcome, conditions), timed, [before, *later])
 
     def _experiment(self, order: Sequence[str], measure: _Measure[T]) -> list[Paced[T]]:
         """The extra runs, usually none, that test whether waiting helps."""
@@ -202,7 +205,7 @@ class Pacer:
             runs = self._try_warm(reference, measure)
         elif pause := self._pause_trials.due(blind=not self._gate.has_thermometer):
             runs = [self._observe(reference, measure, pause, TRYING_A_PAUSE)]
-            self._pause_trials.tried(pause, reference, runs[0].level)
+            self._pause_trials.tried(pause, reference, runs[0].timed.level)
             if self._pause_trials.proved:
                 self._tuner = PauseTuner(self._timings)
         for run in runs:
@@ -214,10 +217,10 @@ class Pacer:
         levels = []
         while len(runs) < WARM_RUNS:
             runs.append(self._observe(reference, measure, 0, "", warm=True))
-            if runs[-1].level is None or self._warm_trials.closed:
+            if runs[-1].timed.level is None or self._warm_trials.closed:
                 self._warm_trials.closed = True
                 return runs
-            levels.append(runs[-1].level)
+            levels.append(runs[-1].timed.level)
             if self._warm_trials.slower(reference, levels, self._waiter.for_temperature):
                 self._gate.withdraw_margin()
                 return runs

@@ -3,17 +3,27 @@
 import math
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import median
 
 RECENT = 8
 ENOUGH = 3  # runs, for a revision to serve as a reference
-CLEAR_SLOWDOWN = 0.08
+CLEAR_SLOWDOWN = 0.1
+
+
+@dataclass(frozen=True)
+class Timed:
+    revision: str
+    level: float | None  # the logarithm of its cost, so that differences compare between revisions
+    seconds: float
+    building: float = 0.0  # seconds since the run before
+    idle: float = 0.0
 
 
 class Timings:
-    """Levels are logarithms of costs, so differences are comparable between revisions."""
-
     def __init__(self) -> None:
+        self.history: list[Timed] = []  # every run, including those that `add` never sees
+        self._slowdown = 0.0
         self.measuring = 0.0  # seconds, in all
         self.slowed: set[str] = set()  # revisions last seen well above their cool level
         self._levels: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=RECENT))
@@ -21,9 +31,11 @@ class Timings:
         self._first_seconds: dict[str, float] = {}
         self._seconds: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=ENOUGH))
         self._steps: deque[float] = deque(maxlen=40)
+        self._gains: deque[float] = deque(maxlen=60)
         self._durations: deque[float] = deque(maxlen=RECENT)
 
-    def add(self, revision: str, level: float | None, seconds: float) -> None:
+    def add(self, run: Timed) -> None:
+        revision, level, seconds = run.revision, run.level, run.seconds
         self.measuring += seconds
         self._first_seconds.setdefault(revision, seconds)
         if level is None:
@@ -31,16 +43,21 @@ class Timings:
         levels = self._levels[revision]
         if levels:
             self._steps.append(abs(level - levels[-1]))
+        if len(levels) >= ENOUGH:
+            self._gains.append(median(list(levels)[-ENOUGH:]) - level)
         levels.append(level)
         self._durations.append(seconds)
         self._seconds[revision].append(seconds)
         self._coolest[revision] = min(level, self._coolest.get(revision, level))
         if len(levels) < ENOUGH:
             return
+        if len(levels) == ENOUGH:  # a revision met late inherits the slowdown that the others show
+            self._coolest[revision] = min(self._coolest[revision], median(levels) - self._slowdown)
+        self._slowdown = min(list(levels)[-ENOUGH:]) - self._coolest[revision]
         # One run can heat a laptop, and then only the untimed first one was cool.
         first = self._first_seconds[revision]
         longer = min(self._seconds[revision]) > first * (1 + self._clear())
-        if longer or min(list(levels)[-ENOUGH:]) - self._coolest[revision] > self._clear():
+        if longer or self._slowdown > self._clear():
             self.slowed.add(revision)
         else:
             self.slowed.discard(revision)
@@ -54,6 +71,16 @@ class Timings:
         return 1.05 * median(self._steps) if self._steps else math.inf
 
     @property
+    def chance_gain(self) -> float:
+        """The noise, judged by how far runs beat the ones before them without any pause.
+
+        A machine that switches between speeds looks quiet to `noise`, and would pass for a hot one.
+        """
+        if len(self._gains) < RECENT:
+            return max(self.noise, max(self._gains, default=0) / 2)
+        return sorted(self._gains)[int(0.95 * len(self._gains))] / 2
+
+    @property
     def run_seconds(self) -> float:
         return median(self._durations) if self._durations else 0.0
 
@@ -64,9 +91,6 @@ class Timings:
 
     def recent(self, revision: str) -> list[float]:
         return list(self._levels[revision])
-
-    def present_levels(self) -> dict[str, float]:
-        return {name: median(list(levels)[-ENOUGH:]) for name, levels in self._levels.items() if levels}
 
 
 def level_of(cost: float | None) -> float | None:

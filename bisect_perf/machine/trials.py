@@ -10,8 +10,10 @@ from bisect_perf.machine.timings import ENOUGH, Timings
 UNPROVED_SHARE = 0.2  # of the time spent measuring
 BLIND_SHARE = 0.04  # with no sign of a slowdown: the machine may have been hot from the start
 SHORTEST, LONG_ENOUGH = 8.0, 60.0
-LEAST_GAIN = 0.04
-SUCCESSES, FAILURES = 3, 3
+# Evidence is a trial's gain in units of the noise. The cap on each makes proof take three trials.
+HINT, CLEAR, PROOF = 2.0, 4.0, 10.0
+LEAST_NOISE = 0.02
+FAILURES = 3
 WARM_RUNS = 3
 HARMLESS = 0.02
 
@@ -25,13 +27,13 @@ class PauseTrials:
         self.heat_suspected = False
         self._timings = timings
         self._least = SHORTEST
-        self._successes = 0
+        self._evidence = 0.0
         self._failures = 0
         self._last_at = 0.0  # on the measuring clock
 
     @property
     def proved(self) -> bool:
-        return self._successes >= SUCCESSES
+        return self._evidence >= PROOF
 
     def due(self, *, blind: bool) -> float | None:
         """The pause to try now, if there is cause and the budget has room."""
@@ -39,7 +41,7 @@ class PauseTrials:
         # Between trials the machine needs time to heat up again.
         if self.refuted or self.proved or timings.measuring - self._last_at < ENOUGH * timings.run_seconds:
             return None
-        if timings.slowed or self._successes or self.heat_suspected:
+        if timings.slowed or self._evidence >= CLEAR or self.heat_suspected:
             room = UNPROVED_SHARE * timings.measuring - self.spent
         elif blind:
             room = BLIND_SHARE * timings.measuring - self.spent - (self._failures + 1) * timings.run_seconds
@@ -50,18 +52,18 @@ class PauseTrials:
     def tried(self, pause: float, revision: str, level: float | None) -> None:
         self.spent += pause
         self._last_at = self._timings.measuring
-        if level is not None and self._restored(self._timings.recent(revision), level):
-            self._successes += 1
+        last = self._timings.recent(revision)[-ENOUGH:]
+        gain = median(last) - level if level is not None and level < min(last) else 0.0
+        evidence = gain / max(self._timings.chance_gain, LEAST_NOISE)
+        if evidence < HINT:
+            self._failures += 1
+            self.refuted = self._failures >= FAILURES or (pause >= LONG_ENOUGH and not self._evidence)
+            self._evidence = self._evidence / 2 if gain else 0.0
+            self._least = min(3 * pause, LONG_ENOUGH)
             return
-        self._failures += 1
-        self.refuted = self._failures >= FAILURES or (pause >= LONG_ENOUGH and not self._successes)
-        self._successes = 0
-        self._least = min(3 * pause, LONG_ENOUGH)
-
-    def _restored(self, recent: list[float], level: float) -> bool:
-        # The median of the last few, too: a machine that was speeding up anyway proves nothing.
-        before = min(median(recent), median(recent[-ENOUGH:]))
-        return before - level >= max(LEAST_GAIN, 3 * self._timings.noise)
+        self._evidence += min(evidence, CLEAR)
+        if evidence < CLEAR - 1:
+            self._least = min(1.5 * pause, LONG_ENOUGH)
 
 
 class WarmTrials:

@@ -1,97 +1,129 @@
 """Finds the shortest pause that keeps runs at their cool speed, once pausing is known to help.
 
-It starts with a pause that is surely long enough, which shows each revision's cool level, and
-steps down from there, so the machine is never far from cool while it learns. No I/O and no clock.
+Comparing one pause with the next fails: each step is smaller than the noise, and the revisions keep
+changing. So every run is fitted at once, by a few thousand candidate machines that heat while they
+work, cool while they wait, and slow down past some heat. No I/O and no clock.
 """
 
-import math
-from collections import defaultdict
-from statistics import fmean, median
+import itertools
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from bisect_perf.machine.timings import Timings
+import numpy as np
+from numpy.typing import NDArray
+
+from bisect_perf.machine.timings import Timed, Timings
+
+Floats = NDArray[np.float64]
 
 LONGEST_PAUSE = 120.0
 LONGEST_IN_RUNS = 60  # nothing heats up while it works under 2% of the time
 SHORTEST_IN_RUNS = 0.05
-STEP = 2**0.5
-FIRST_BATCH, BATCH, POOL = 4, 6, 18  # runs
-TOLERANCE = 0.02
+COOL_RUNS = 3  # at the longest pause, to show the cool level
+TOLERANCE = 0.03
+CONFIDENCE = 0.95
+MOMENTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # of a run, at which its heat is taken
+
+
+@dataclass
+class _Revision:
+    """Running means, with one heat for each candidate."""
+
+    runs: int
+    level: float
+    heat: Floats
 
 
 class PauseTuner:
     def __init__(self, timings: Timings) -> None:
-        self.useless = False
-        self.settled = False
         self._timings = timings
-        self._hot = timings.present_levels()
-        self._ladder = [min(LONGEST_PAUSE, LONGEST_IN_RUNS * timings.run_seconds)]
-        while self._ladder[-1] / STEP > SHORTEST_IN_RUNS * timings.run_seconds:
-            self._ladder.append(self._ladder[-1] / STEP)
-        self._ladder.append(0.0)
-        self._rung = 0
-        self._batch: list[tuple[str, float]] = []
-        self._cool: dict[str, list[float]] = defaultdict(list)  # estimates of each revision's cool level
-        self._slowdowns: dict[int, list[float]] = defaultdict(list)  # against those, by rung
-
-    @property
-    def pause(self) -> float:
-        return 0.0 if self.useless else self._ladder[self._rung]
-
-    def add(self, revision: str, level: float) -> None:
-        self._batch.append((revision, level))
+        run = timings.run_seconds
+        self.pause = min(LONGEST_PAUSE, LONGEST_IN_RUNS * run)
+        self._choices = [0.0, *np.geomspace(SHORTEST_IN_RUNS * run, self.pause, 60).tolist()]
+        candidates = itertools.product(
+            np.geomspace(1, 200, 24),  # time constants, in seconds
+            np.geomspace(run / 10, max(10 * run, 200), 16),
+            (0, 0.2, 0.4, 0.6, 0.8),
+            (False, True),  # a "build" may be a compiler or a download
+        )
+        self._cooling, self._heating, self._knee, self._builds_heat = np.array(list(candidates)).T
+        self._heat = np.zeros_like(self._knee)
+        self._revisions: dict[str, _Revision] = {}
+        # Sums of products around each revision's own means.
+        self._heat_heat, self._heat_level = np.zeros_like(self._knee), np.zeros_like(self._knee)
+        self._level_level, self._freedom = 0.0, 0
+        self._fitted = 0
+        self._take_in()
+        self._first_decision = self._freedom + COOL_RUNS
 
     def reconsider(self) -> None:
         """Call between blocks only, so that the sides of a block get the same pause."""
-        if not self._cool:
-            if len(self._batch) >= FIRST_BATCH:
-                self._leave_the_top()
+        self._take_in()
+        if self._freedom < self._first_decision:
             return
-        known = [level - fmean(self._cool[name]) for name, level in self._batch if name in self._cool]
-        if len(known) < BATCH and len(self._batch) < 2 * BATCH:
+        gained = -np.expm1(-self._timings.run_seconds / self._heating)
+
+        def steady_heat(pause: float) -> Floats:
+            kept = np.exp(-pause / self._cooling)
+            return gained * kept / (1 - kept * (1 - gained))
+
+        # The candidates are only approximations: go down gradually, seeing each step's effect.
+        half = self.pause / 2 if self.pause / 2 > self._choices[1] else 0.0
+        self.pause = self._shortest([pause for pause in self._choices if pause >= half], steady_heat)
+
+    def after_build(self, seconds: float) -> float:
+        """The pause before the next run, which may start hotter than runs leave the machine."""
+        self._take_in()
+        heat = self._after_gap(seconds, 0)
+        choices = [self.pause, *(pause for pause in self._choices if pause > self.pause)]
+        return self._shortest(choices, lambda pause: heat * np.exp(-pause / self._cooling))
+
+    def _shortest(self, choices: list[float], heat_after: Callable[[float], Floats]) -> float:
+        """The first pause that is enough for nearly all of the candidates that fit the runs."""
+        slope = np.maximum(0, self._heat_level) / (self._heat_heat + 1e-3)
+        misfit = np.maximum(self._level_level - slope * self._heat_level, 1e-5 * max(1, self._freedom))
+        weight = (misfit / misfit.min()) ** (-self._freedom / 2)
+        tolerance = max(TOLERANCE, self._timings.noise / 2)  # no use waiting for what noise swamps
+        run = self._timings.run_seconds
+        cold = self._excess(np.zeros_like(self._heat), run)
+
+        def is_enough(pause: float) -> bool:
+            fine = slope * (self._excess(heat_after(pause), run) - cold) <= tolerance
+            return bool(weight[fine].sum() >= CONFIDENCE * weight.sum())
+
+        return choices[bisect_left(choices, True, hi=len(choices) - 1, key=is_enough)]
+
+    def _after_gap(self, building: float, idle: float) -> Floats:
+        working = building * self._builds_heat
+        return self._heated(self._heat, working) * np.exp(-(idle + building - working) / self._cooling)
+
+    def _take_in(self) -> None:
+        for run in self._timings.history[self._fitted :]:
+            self._heat = self._after_gap(run.building, run.idle)
+            self._fit(run, self._excess(self._heat, run.seconds))
+            self._heat = self._heated(self._heat, run.seconds)
+        self._fitted = len(self._timings.history)
+
+    def _fit(self, run: Timed, heat: Floats) -> None:
+        if run.level is None:
             return
-        self._slowdowns[self._rung] += known
-        slowdown, error = self._estimate(self._rung)
-        too_slow = slowdown > TOLERANCE + (2 if self.settled else 0.5) * error
-        self._close_batch(max(0.0, slowdown))
-        if too_slow and self._rung == 0:
-            # No pause explains this, so the machine itself has changed: measure the levels afresh.
-            self._cool.clear()
-            self._slowdowns.clear()
-            self.settled = False
-        elif too_slow:
-            self._rung -= 1
-            self._slowdowns[self._rung].clear()
-            self.settled = True
-        elif self._rung == len(self._ladder) - 1:
-            self.settled = True
-        elif not self.settled or self._worth_another_try(slowdown):
-            self._rung += 1
+        means = self._revisions.setdefault(run.revision, _Revision(0, run.level, heat))
+        means.runs += 1
+        heat_gap, level_gap = heat - means.heat, run.level - means.level
+        share = (means.runs - 1) / means.runs
+        self._heat_heat += share * heat_gap**2
+        self._heat_level += share * heat_gap * level_gap
+        self._level_level += share * level_gap**2
+        self._freedom += means.runs > 1
+        means.heat = means.heat + heat_gap / means.runs
+        means.level += level_gap / means.runs
 
-    def _leave_the_top(self) -> None:
-        gains = [self._hot[name] - level for name, level in self._batch if name in self._hot]
-        self.useless = bool(gains) and median(gains) < TOLERANCE
-        self._hot = {}
-        self._close_batch(0.0)
-        self._rung = 2
+    def _heated(self, heat: Floats, seconds: float | Floats) -> Floats:
+        return 1 - (1 - heat) * np.exp(-seconds / self._heating)
 
-    def _close_batch(self, slowdown: float) -> None:
-        # A revision met late has never run cool: its level follows from those that ran beside it.
-        fresh = {name for name, _ in self._batch if len(self._cool[name]) < BATCH}
-        for name, level in self._batch:
-            if name in fresh:
-                self._cool[name].append(level - slowdown)
-        self._batch.clear()
-
-    def _estimate(self, rung: int) -> tuple[float, float]:
-        """The slowdown at a rung and its standard error, half of which comes from the cool levels."""
-        pool = sorted(self._slowdowns[rung][-POOL:])
-        if not pool:
-            return 0.0, math.inf
-        return fmean(
-            pool[len(pool) // 6 :][: len(pool) - 2 * (len(pool) // 6)]
-        ), self._timings.noise * math.sqrt(2 / len(pool))
-
-    def _worth_another_try(self, slowdown: float) -> bool:
-        """Noise may have failed the next shorter pause, or the room may have cooled since."""
-        here, below = len(self._slowdowns[self._rung]), len(self._slowdowns[self._rung + 1])
-        return slowdown < TOLERANCE / 2 and here >= max(POOL, 2 * below)
+    def _excess(self, start: Floats, seconds: float) -> Floats:
+        """How far past the knee a run is on average: 0 if never, 1 at full heat throughout."""
+        heats = np.array([self._heated(start, moment * seconds) for moment in MOMENTS])
+        excess: Floats = np.maximum(0, heats - self._knee).mean(axis=0) / (1 - self._knee)
+        return excess
