@@ -43,3 +43,19 @@ class Findings:
     unexplained: float  # what no step or offset holds of the change between `ends`, as a share of the gap
     curve: list[Level]
     ends: tuple[str, str] | None  # the outermost testable revisions
+
+
+def without_backports(steps: list[Step]) -> list[Step]:
+    """Drop a missing change together with its twin on the main line: the newer end has it after all."""
+    kept = list(steps)
+    for step in steps:
+        if step.missing and step.share > 0:
+            twins = (other for other in kept if not other.missing and _cancel(step, other))
+            if twin := next(twins, None):
+                kept.remove(step)
+                kept.remove(twin)
+    return kept
+
+
+def _cancel(step: Step, other: Step) -> bool:
+    return abs(step.share + other.share) < step.share / 3

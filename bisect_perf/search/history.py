@@ -46,7 +46,9 @@ class History:
         order = dict.fromkeys([*(root for root in roots if root not in shared), *in_older, *in_newer])
         self._rank = {commit: rank for rank, commit in enumerate(order)}
         gained = set(in_newer).difference(shared, roots)
-        self.trunk = self._trunk(gained, shared, shared.difference(in_newer))
+        self.trunk = self._trunk(
+            gained, shared, {c for c in shared.difference(in_newer) if self._parents_of(c)}
+        )
 
     @classmethod
     def line(cls, revisions: Sequence[str]) -> "History":

@@ -39,6 +39,7 @@ class Lab:
         except Untestable:
             self._broken.add(revision)
             raise
+        self._broken.discard(revision)
         self._builds[revision] = self._by_fingerprint.setdefault(fingerprint, revision)
 
     def run(self, order: Sequence[str], purpose: Purpose) -> list[Sample]:
@@ -57,6 +58,11 @@ class Lab:
         self.blocks.append(block)
         self.runs += len(block)
         return block
+
+    @property
+    def builds(self) -> int:
+        """Those that succeeded."""
+        return len(self._builds)
 
     def build_of(self, revision: str) -> str:
         """The revision that stands for all those with the same installed files."""

@@ -17,8 +17,8 @@ NEARBY = 6  # runs of one build this close together show how noisy the machine i
 RECENT = 8
 VAGUE_PRIOR = 1e-4  # precision of a level that no run has touched
 UNKNOWN = 10.0  # a standard error this large means that no chain of runs links two builds
-ERROR_FACTOR = 1.15
-FEW_RUNS = 1.0
+ERROR_FACTOR = 1.15  # makes two thirds of the errors smaller than the stated one, under heavy tails
+FEW_RUNS = 2.0  # how much less sure a level is when it rests on a run or two
 
 
 class Noise:
@@ -63,7 +63,6 @@ class Levels:
         levels, covariance = self._levels[at], self._covariance[at[:, None], at]
         own = covariance.diagonal()
         variances = (own + own[:, None] - 2 * covariance).clip(min=0)
-        # The tails are heavy, so what rests on a run or two is less sure than its variance says.
         variances *= 1 + FEW_RUNS * (variances / self.noise**2).clip(max=4)
         return self._sign * (levels - levels[:, None]), ERROR_FACTOR * np.sqrt(variances)
 

@@ -40,6 +40,12 @@ def next_inward(length: int, broken: Sequence[int], testable: int | None) -> int
     return 0 if outer < 0 else min(2 * outer + 1, (outer + inner) // 2)
 
 
+def caution(bench: Bench, probe: str) -> float:
+    """Standard errors that make a rise clear: more where a wrong turn would waste a slow build."""
+    runs_per_build = bench.build_seconds(probe) / (bench.run_seconds() + 1e-6)
+    return math.sqrt(2 * math.log(4 + min(runs_per_build, 1e4)))
+
+
 def _best_split(track: Track, start: int, stop: int, bench: Bench) -> int:
     """Most bits per second: a cached build off the middle can beat a new one on it."""
     low, high = track.weights[start], track.weights[stop]

@@ -10,7 +10,7 @@ from bisect_perf.search.levels import Matrix
 
 Flags = NDArray[np.bool_]
 
-WORTH_HALVING = 0.7  # of the threshold: a rise so near it is cheaper to halve than to bound
+WORTH_HALVING = 0.5  # of the threshold: a rise so near it is cheaper to halve than to bound
 
 
 @dataclass(frozen=True)
@@ -32,25 +32,31 @@ def leads(rises: Matrix, errors: Matrix, threshold: float, clear_at: float, boun
     places = np.arange(len(rises))
     forward, sizes = places[:, None] < places, np.abs(rises)
     clear = forward & (sizes > clear_at * errors) & (sizes >= WORTH_HALVING * threshold)
-    # Level ends vouch for all between them, unless a bump has been seen there.
-    bounded = forward & (sizes + bounded_at * errors < threshold) & ~_holding(clear & (sizes >= threshold))
+    # Level ends vouch for all between them, unless a bump has been seen there. A fall needs no proof
+    # of being small: it can hide an offset, but no culprit.
+    bounded = forward & (rises + bounded_at * errors < threshold) & (-rises < threshold + errors / 2)
+    bounded &= ~_holding(clear & (sizes >= threshold))
     unsettled = ~_held(bounded).diagonal(1)
     so_far = np.concatenate([[0], unsettled.cumsum()])
     clear &= so_far[:, None] < so_far
 
-    holding = _holding(clear)
-    clear[:-1] &= ~holding[1:]
-    clear[:, 1:] &= ~holding[:, :-1]
-    spans = [(int(start), int(stop), True) for start, stop in zip(*clear.nonzero(), strict=True)]
-    for start, stop, _ in spans:
-        unsettled[start:stop] = False
+    holding, narrowest = _holding(clear), clear.copy()
+    narrowest[:-1] &= ~holding[1:]
+    narrowest[:, 1:] &= ~holding[:, :-1]
+    found = []
+    for first, last in np.argwhere(narrowest).tolist():
+        inside = (first + unsettled[first:last].nonzero()[0]).tolist()
+        start, stop = inside[0], inside[-1] + 1  # the bounded fringes need no more runs
+        found.append(Lead(start, stop, rises[start, stop], errors[start, stop], clear[start, stop]))
+    for lead in found:
+        unsettled[lead.start : lead.stop] = False
     start = 0
     for is_unsettled, group in groupby(unsettled.tolist()):
         stop = start + len(list(group))
         if is_unsettled:
-            spans.append((start, stop, False))
+            found.append(Lead(start, stop, rises[start, stop], errors[start, stop], clear=False))
         start = stop
-    return [Lead(a, b, float(rises[a, b]), float(errors[a, b]), is_clear) for a, b, is_clear in spans]
+    return found
 
 
 def _holding(flagged: Flags) -> Flags:

@@ -1,0 +1,111 @@
+"""A bench that answers from a simulated history and machine, and the scoring of one trial."""
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from benchmarks.calibration.machines import Machine
+from benchmarks.calibration.worlds import World
+from bisect_perf.search.bench import OutOfBudget, Progress, Purpose, Run, Untestable
+from bisect_perf.search.engine import Search
+
+METRIC = "time"
+MIN_EFFECT = 0.03
+CRASHES = 3  # runs before a crashing revision is given up
+
+Timer = Callable[[float], Run]
+Score = Literal["right", "vague", "wrong"]
+
+
+def fine_timer(cost: float) -> Run:
+    return Run({METRIC: cost})
+
+
+class SimulatedBench:
+    def __init__(
+        self,
+        world: World,
+        machine: Machine,
+        seed: int = 0,
+        *,
+        timer: Timer = fine_timer,
+        scatter: float = 0.0,  # by which builds of the same speed differ
+        most_runs: int = 5000,
+        build_seconds: float = 5.0,
+    ) -> None:
+        self.world = world
+        self.runs = 0  # cold ones and crashes included
+        self.built: list[str] = []
+        self.blocks: list[tuple[Purpose, list[str]]] = []
+        self.progress: list[Progress] = []
+        self._random = random.Random(f"bench/{seed}")
+        self._noise = machine(random.Random(f"machine/{seed}"))
+        self._timer, self._scatter = timer, scatter
+        self._most_runs, self._build_seconds = most_runs, build_seconds
+        self._costs: dict[str, float] = {}
+
+    def prepare(self, revision: str) -> str:
+        if revision not in self.built:
+            self.built.append(revision)
+        if revision in self.world.unbuildable:
+            raise Untestable(revision)
+        return revision
+
+    def run_block(self, order: Sequence[str], purpose: Purpose) -> list[Run]:
+        if self.runs + len(order) > self._most_runs:
+            raise OutOfBudget
+        for revision in order:
+            if revision not in self.built:
+                raise AssertionError(f"{revision} was run without being prepared")
+            if revision in self.world.crashing:
+                self.runs += CRASHES
+                raise Untestable(revision)
+            if revision not in self._costs:
+                luck = self._random.lognormvariate(0, self._scatter)
+                self._costs[revision] = self.world.cost(revision) * luck
+                self._run(revision)  # the cold one
+        self.blocks.append((purpose, list(order)))
+        return [self._run(revision) for revision in order]
+
+    def build_seconds(self, revision: str) -> float:
+        return 0.0 if revision in self.built else self._build_seconds
+
+    def run_seconds(self) -> float:
+        return 0.5
+
+    def narrowed(self, progress: Progress) -> None:
+        self.progress.append(progress)
+
+    def _run(self, revision: str) -> Run:
+        self.runs += 1
+        return self._timer(self._costs[revision] * next(self._noise))
+
+
+@dataclass(frozen=True)
+class Trial:
+    score: Score
+    blamed_innocent: bool
+    runs: int
+    builds: int
+
+
+def investigate(bench: SimulatedBench, seed: int) -> Trial:
+    """Judge the ends, then locate, as the command does. "wrong" is false blame or a false outcome."""
+    world, search = bench.world, Search(bench, MIN_EFFECT, seed)
+    ends = search.judge_ends(world.older, world.newer, [METRIC], watched=["wall", "memory"])[METRIC]
+    outcome, named = "no-regression" if ends.verdict == "same" else "inconclusive", []
+    if ends.verdict == "slower":
+        findings = search.locate(
+            world.history(), METRIC, gap=math.log(ends.estimate.ratio), seeking="slowdown"
+        )
+        named = [set(step.suspects) for step in findings.steps]
+        outcome = "found" if named else "gradual" if findings.gradual else "inconclusive"
+
+    blamed_innocent = any(all(not culprit <= suspects for culprit in world.culprits) for suspects in named)
+    exact = len(named) == len(world.culprits) and all(suspects in world.culprits for suspects in named)
+    score: Score = "right" if exact and outcome == world.outcome else "vague"
+    if blamed_innocent or outcome not in (world.outcome, "inconclusive"):
+        score = "wrong"
+    return Trial(score, blamed_innocent, bench.runs, len(bench.built))
