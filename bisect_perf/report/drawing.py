@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import median
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -104,7 +103,7 @@ def _plain_ticks(axis: Axis) -> None:
 
 def metric_axis(axes: Axes, which: str, metric: Metric, values: Sequence[float]) -> float:
     """Set up the x or y axis for these values, and return what to divide them by."""
-    divisor, unit = quantities.scale(median(values), metric.unit)
+    divisor, unit = quantities.scale(max(values), metric.unit)
     low, high = min(values) / divisor, max(values) / divisor
     axis = axes.xaxis if which == "x" else axes.yaxis
     if 0 < 30 * low < high:
@@ -112,7 +111,7 @@ def metric_axis(axes: Axes, which: str, metric: Metric, values: Sequence[float])
         axis.set_major_locator(LogLocator(subs=(1, 3) if math.log10(high / low) < 3 else (1,), numticks=7))
     else:
         # A difference of nothing must not fill the plot.
-        margin = max(0.08 * (high - low), 0.03 * abs(high) - (high - low) / 2) or 1
+        margin = max(0.08 * (high - low), 0.08 * abs(high) - (high - low) / 2) or 1
         floor = 0 if 0 <= low < high / 2 else low - margin
         axes.set(**{f"{which}lim": (floor, high + margin)})
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

@@ -56,7 +56,7 @@ def history(data: Measurements, stage: Stage) -> Drawn | None:
             for index, value in enumerate(values[at.revision])
         ]
         dots(axes, [x for x, _ in runs], [y for _, y in runs], colour)
-    marked = [at for at in curve if at.revision in marks]
+    marked = [at for at in curve if at.revision in marks][:40]
     for number, at in enumerate(marked):
         colour, along = COLOURS[colours[marks[at.revision]]], (at.position - curve[0].position) / span
         axes.axvline(at.position, color=colour, lw=1, linestyle="--", zorder=1)
@@ -65,24 +65,35 @@ def history(data: Measurements, stage: Stage) -> Drawn | None:
             axes.text(
                 at.position,
                 1.015 + 0.07 * (number % 2),
-                f"{marks[at.revision]} {text}" if len(marked) < 3 else text,
+                f"{marks[at.revision]} {text}" if len(marked) < 3 or marks[at.revision] == "offset" else text,
                 transform=axes.get_xaxis_transform(),
                 ha="left" if along < 0.12 else "right" if along > 0.88 else "center",
                 color=colour,
                 size=9.5,
             )
-    _revision_ticks(data, axes, curve, span)
+    places = {at.revision: at.position for at in curve}
+    suspects = [each for each in data.result.suspects[:10] if {each.before, each.after} <= places.keys()]
+    for suspect in suspects:
+        axes.axvspan(places[suspect.before], places[suspect.after], color=COLOURS["heat"], alpha=0.12, lw=0)
+    # The name of an innocent neighbour must not seem to stand under a mark.
+    clear = [
+        at
+        for at in curve[1:-1]
+        if at in marked or all(abs(at.position - to.position) > span / 20 for to in marked)
+    ]
+    _revision_ticks(data, axes, [curve[0], curve[-1], *clear], span)
     axes.set_xlabel(
         f"{len(curve):,} tested, oldest first" if stage.kind != "packages" else "more upgrades to the right"
     )
-    return Drawn(figure, "Dots are runs; the line joins levels measured side by side.")
+    shaded = " Shaded: where an unconfirmed step may lie." if suspects else ""
+    return Drawn(figure, f"Dots are runs; the line joins levels measured side by side.{shaded}")
 
 
-def _revision_ticks(data: Measurements, axes: Axes, curve: list[Point], span: int) -> None:
-    """As many labels as fit, the ends first."""
+def _revision_ticks(data: Measurements, axes: Axes, points: list[Point], span: int) -> None:
+    """As many labels as fit, in this order."""
     ticks: dict[int, str] = {}
-    for at in [curve[0], curve[-1], *curve[1:-1]]:
-        label = one_line(data.label(at.revision), 16)
+    for at in points:
+        label = one_line(data.label(at.revision), 20)
         if all(
             abs(at.position - x) / span > (len(label) + len(other) + 4) / 94 for x, other in ticks.items()
         ):

@@ -149,7 +149,7 @@ def _notes(data: Measurements) -> list[Line]:
     result, totals = data.result, data.result.totals
     notes: list[Line] = [prose(result.reason)] if result.reason and result.culprits else []
     notes += [prose(note) for note in dict.fromkeys([*result.notes, *result.thermal.notes])]
-    if totals.failed_runs:
+    if totals.failed_runs > 0:
         runs = max(totals.runs, totals.failed_runs)
         rate = percent(totals.failed_runs / runs)
         notes.append(

@@ -16,8 +16,11 @@ class Measurements:
         self._revisions = {revision.id: revision for revision in result.revisions}
         self._metrics = {metric.name: metric for metric in [*result.metrics, result.metric]}
         self._runs: dict[str, list[Sample]] = defaultdict(list)
+        self._values: dict[tuple[str, str], list[float]] = defaultdict(list)
         for sample in filter(counts, result.samples):
             self._runs[sample.revision].append(sample)
+            for name, value in sample.values.items():
+                self._values[sample.revision, name].append(value)
 
     def revision(self, identity: str) -> Revision:
         return self._revisions.get(identity) or Revision(id=identity, label=identity)
@@ -40,8 +43,7 @@ class Measurements:
         return self._runs.get(identity, [])
 
     def values(self, identity: str, metric: str = "") -> list[float]:
-        name = metric or self.result.metric.name
-        return [run.values[name] for run in self.runs(identity) if name in run.values]
+        return self._values.get((identity, metric or self.result.metric.name), [])
 
     def median(self, identity: str, metric: str = "") -> float | None:
         values = self.values(identity, metric)

@@ -110,11 +110,12 @@ class _Scrubber:
         self.text = cache(self._text)
 
     def _text(self, text: str, *, code: bool = False, python: bool = False) -> str:
-        text = secrets.redact(self._values.sub(REDACTED, _encodable(text)), code=code)
-        text = self._without_homes(text, code=code)
-        names = self._names
-        if python:  # a word that the script uses as a name of its own is not the user's
-            names = names - set(re.findall(r"\w+", _STRINGS_AND_COMMENTS.sub("", text)))
+        # A word that the script uses as a name of its own is no secret, and not the user's name.
+        own = set(re.findall(r"[^\W\d]\w*", _STRINGS_AND_COMMENTS.sub("", text))) if python else set()
+        words = {word for word in own if word.isalpha() and word.islower() and len(word) < 12}
+        text = self._values.sub(lambda match: match[0] if match[0] in words else REDACTED, _encodable(text))
+        text = self._without_homes(secrets.redact(text, code=code), code=code)
+        names = self._names - own
         if not code:
             text = self._named_as_such.sub(lambda match: (match["lead"] or "") + REDACTED, text)
         # The owner of a public repository may go by the same name there, and its address must still work.

@@ -138,20 +138,12 @@ def _ends(data: Measurements) -> list[Span]:
         return []
     good, bad = result.sides[:2]
     first, second = (Code(data.marked_label(side)) for side in (good, bad))
-    line: list[Span]
+    line: list[Span] = ["against ", first, ", ", second, " "]
     if end.verdict in ("slower", "faster"):
-        verb = _claim(end, result.metric).split()[0]
-        line = [second, f" {verb} ", *steps.size(data, end, result.metric), " than ", first]
+        line += [f"{_claim(end, result.metric).split()[0]} ", *steps.size(data, end, result.metric)]
     else:
         sure = steps.certainty(data, end, as_change=False)
-        line = [
-            second,
-            " costs ",
-            Strong(f"{quantities.factor(end.ratio)}×"),
-            " as much as ",
-            first,
-            f" ({sure})",
-        ]
+        line += ["costs ", Strong(f"{quantities.factor(end.ratio)}×"), f" as much ({sure})"]
     return [*line, ": ", *steps.movement(data, good, bad, end, result.metric)]
 
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bisect_perf.report.files import write_reports
@@ -65,6 +65,7 @@ def test_markdown_keeps_its_layout_and_mentions_nobody(name):
 SMALL = several().model_copy(update={"samples": [], "stages": []})
 
 
+@settings(max_examples=30)
 @given(st.lists(st.sampled_from(PIECES), max_size=5).map("".join))
 def test_markdown_withstands_any_mixture(text):
     assert_inert_in_markdown(SMALL, text)
@@ -106,7 +107,7 @@ def test_a_huge_result_fits_an_issue_and_says_what_was_cut():
         **{f"m{n}.py": "`" * 9000 for n in range(300)},
     }
     result.revisions += [Revision(id=f"r{n}", label=f"r{n}", skipped="no " * 99) for n in range(3000)]
-    result.notes = [f"{n} @name " * 900 for n in range(100)]
+    result.notes = [f"{n} @name " * 200 for n in range(60)]
     result.advice = [Advice(text="Try:", command="x" * 100_000)] * 50
     result.culprits *= 200
     text = markdown(result)

@@ -103,7 +103,8 @@ def test_an_everyday_name_goes_only_where_it_is_a_name(be, user, home):
     assert scrub_text(f"{home or '/home/' + user}/.cache/x") == "~/.cache/x"
 
 
-def test_the_scripts_code_is_left_alone(be):
+def test_the_scripts_code_is_left_alone(be, monkeypatch):
+    monkeypatch.setenv("LLVM_PASS", "parse")
     be("item", "vm", "/root")
     result = found()
     result.workload.files["repro.py"] = (
@@ -119,6 +120,13 @@ def test_a_script_still_parses_without_its_secrets(be):
     result.workload.files["repro.py"] = f'PASSWORD = "abc"\nlogin("{TOKEN}", "https://me:pw@example.org")\n'
     script = scrub(result).workload.files["repro.py"]
     assert script == 'PASSWORD = "*"\nlogin("*", "https://me:*@example.org")\n'.replace("*", REDACTED)
+
+
+def test_a_secret_in_the_script_goes_even_where_it_reads_as_a_name(be, monkeypatch):
+    monkeypatch.setenv("SERVICE_TOKEN", "abcDEF123456")
+    result = found()
+    result.workload.files["repro.py"] = "login('it\\'s', 'abcDEF123456')\nTOKEN=abcDEF123456\n"
+    assert "abcDEF123456" not in scrub(result).workload.files["repro.py"]
 
 
 def test_a_secret_argument_goes(be):
