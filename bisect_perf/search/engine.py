@@ -17,7 +17,7 @@ __all__ = ["FALSE_BLAME_BOUND", "Findings", "Level", "Search", "Step", "Stretch"
 
 FALSE_ALARM = 0.01  # of calling any metric slower that is not, in one judgement or comparison
 MISSED_SWAP = 0.1  # per look, of calling the ends "same" when the slow one is faster by the minimum effect
-COMPARE_LOOKS = 8  # 212 runs of each side
+COMPARE_LOOKS = 9  # 222 runs of each side
 
 
 class Search:

@@ -18,7 +18,7 @@ from bisect_perf.search.costs import Ruler
 from bisect_perf.search.lab import Lab, Sample
 from bisect_perf.search.verdicts import Estimate, Evidence, Look, error_share
 
-ROUNDS = (6, 10, 12, 16, 24, 32, 48, 64, 96, 128, 192)  # runs of each side that each look adds
+ROUNDS = (6, 10, 10, 12, 16, 24, 32, 48, 64, 96, 128, 192)  # runs of each side that each look adds
 WEIGHTS = (2.0, 2.6, *(math.sqrt(rounds) for rounds in ROUNDS[2:]))  # small looks tell less per run
 BLOCK_RUNS = 8
 

@@ -200,6 +200,7 @@ class Hunt:
             everything = Stretch(self._history.older, self._history.newer, self._history.trunk.positions[-1])
             return Findings([], [], [everything], False, 1.0, [], None)
         spans = [*self._abandoned, *(task.span for task in self._agenda()), *self._merges.half_explained()]
+        spans += self._trunk.out_of_reach()
         confirmed = without_backports(sorted(self._confirmed.values(), key=lambda step: -abs(step.share)))
         steps = [step for step in confirmed if step.share > 0]
         rise, error = self._levels.rise(whole.before, whole.after)

@@ -117,7 +117,7 @@ class Levels:
             return np.asarray(np.diag(links.sum(axis=0) + VAGUE_PRIOR) - links)
 
         def trust(levels: Matrix) -> Matrix:
-            return 1 / np.hypot(1, (difference - levels[second] + levels[first]) / noise)
+            return np.asarray(1 / np.hypot(1, (difference - levels[second] + levels[first]) / noise))
 
         levels = np.concatenate([self._levels, np.zeros(size - len(self._levels))])
         for _ in range(30):

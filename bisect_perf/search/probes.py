@@ -17,8 +17,8 @@ ISLAND_TRIES = (8, 40)  # at least, at most
 def next_probe(track: Track, start: int, stop: int, broken: Sequence[int], bench: Bench) -> int | None:
     """The most informative untried revision between two testable ones; None if no more is worth trying."""
     gaps = [(a, b) for a, b in pairwise([start, *broken, stop]) if b - a > 1]
-    if broken:
-        affordable = ISLAND_SECONDS / max(bench.build_seconds(track.revisions[start + 1]), 1e-3)
+    if broken and gaps:
+        affordable = ISLAND_SECONDS / max(bench.build_seconds(track.revisions[gaps[0][0] + 1]), 1e-3)
         if len(broken) >= min(max(affordable, ISLAND_TRIES[0]), ISLAND_TRIES[1]):
             gaps = [(a, b) for a, b in gaps if a == start or b == stop]
     if not gaps:
@@ -34,10 +34,10 @@ def next_probe(track: Track, start: int, stop: int, broken: Sequence[int], bench
 def next_inward(length: int, broken: Sequence[int], testable: int | None) -> int | None:
     """From an untestable start: stride inward, then halve back to the outermost testable revision."""
     inner = length if testable is None else testable
-    outer = max((index for index in broken if index < inner), default=-1)
+    outer = max(index for index in broken if index < inner)
     if outer + 1 == inner:
         return None
-    return 0 if outer < 0 else min(2 * outer + 1, (outer + inner) // 2)
+    return min(2 * outer + 1, (outer + inner) // 2)
 
 
 def caution(bench: Bench, probe: str) -> float:

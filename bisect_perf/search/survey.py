@@ -32,28 +32,37 @@ class Survey:
         testable = self.testable()
         return Span(self, testable[0], testable[-1]) if len(testable) > 1 else None
 
+    def out_of_reach(self) -> list["Span"]:
+        """What lies between an untestable end and the nearest testable revision."""
+        testable, last = self.testable(), len(self.track.revisions) - 1
+        return [Span(self, a, b) for a, b in ((0, testable[0]), (testable[-1], last)) if a < b]
+
     def reach_ends(self) -> None:
         """Find the outermost testable revisions. Raises Untestable at each failure: call it again."""
-        last = len(self.track.revisions) - 1
-        for turn in (lambda index: index, lambda index: last - index):
-            while True:
-                outermost = min(map(turn, self.testable()), default=None)
-                if outermost == 0:
-                    break
-                broken = [turn(index) for index in self.broken()]
-                if outermost is not None and 0 in broken:
-                    revision = self.track.revisions[turn(outermost)]
-                    if not self._lab.runs_of(revision):  # it built, but may crash like its neighbours
-                        self._lab.run([revision], "probe")
-                index = next_inward(last + 1, broken, outermost) if 0 in broken else 0
-                if index is None:
-                    break
-                self.build(turn(index))
+        indices = range(len(self.track.revisions))
+        self._reach_end(indices)
+        self._reach_end(indices[::-1])
+
+    def _reach_end(self, inward: range) -> None:
+        """`inward` maps distances from that end to indices."""
+        while (outermost := min(map(inward.index, self.testable()), default=None)) != 0:
+            broken = [inward.index(index) for index in self.broken()]
+            if 0 not in broken:
+                self.build(inward[0])
+                continue
+            if outermost is not None:
+                revision = self.track.revisions[inward[outermost]]
+                if not self._lab.runs_of(revision):  # it built, but may crash like its neighbours
+                    self._lab.run([revision], "probe")
+            distance = next_inward(len(inward), broken, outermost)
+            if distance is None:
+                return
+            self.build(inward[distance])
 
 
 @dataclass(frozen=True)
 class Span:
-    """Part of a track, between two testable revisions."""
+    """Part of a track, from one revision to a later one."""
 
     survey: Survey
     start: int

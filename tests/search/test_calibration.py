@@ -1,0 +1,48 @@
+"""A quick, seeded part of `python -m benchmarks.calibration`, and the error rates that it rests on."""
+
+from statistics import median
+
+import pytest
+
+from benchmarks.calibration import machines, worlds
+from benchmarks.calibration.scenarios import SCENARIOS
+from benchmarks.calibration.simulator import METRIC, SimulatedBench
+from bisect_perf.search.experiment import Experiment
+from bisect_perf.search.lab import FALSE_BLAME_BOUND, Lab
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_every_scenario_is_answered_rightly(name):
+    scores = [SCENARIOS[name].trial(seed).score for seed in range(3)]
+    assert "wrong" not in scores
+    assert scores.count("right") >= 2
+
+
+def test_a_large_step_takes_few_runs_and_builds():
+    trials = [SCENARIOS["large"].trial(seed) for seed in range(21)]
+    assert median(trial.runs for trial in trials) <= 85
+    assert median(trial.builds for trial in trials) <= 11
+
+
+@pytest.mark.parametrize("machine", [machines.busy, machines.throttling, machines.alternating])
+def test_repeated_looks_keep_to_their_error_and_the_interval_covers(machine):
+    """At an error large enough to be seen in few trials, against a shift that is exactly the true one."""
+    error, trials, rejected, covered = 0.2, 80, 0, 0
+    for seed in range(trials):
+        lab = Lab(SimulatedBench(worlds.line(1, {}), machine, seed), seed)
+        lab.prepare("0")
+        lab.prepare("1")
+        experiment, rejections = Experiment(lab, ["0", "1"], "confirm", error), []
+        for _ in range(4):
+            experiment.advance([METRIC])
+            rejections.append(experiment.evidence(METRIC).beyond(0, 1, experiment.error))
+        rejected += any(rejections)
+        evidence = experiment.evidence(METRIC)
+        covered += evidence.lower <= 0 <= evidence.upper
+    assert 0 < rejected <= error * trials
+    assert covered >= 0.88 * trials
+
+
+def test_the_errors_of_all_suspects_add_up_to_the_bound():
+    lab = Lab(SimulatedBench(worlds.line(1, {}), machines.exact), seed=0)
+    assert 0.99 * FALSE_BLAME_BOUND < sum(lab.allot_error() for _ in range(10_000)) < FALSE_BLAME_BOUND
