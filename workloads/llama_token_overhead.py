@@ -40,7 +40,7 @@ LAYER_TENSORS = [
 def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--vocab", type=int, default=32000, help="sampling costs grow with it")
-    parser.add_argument("--tokens", type=int, default=128)
+    parser.add_argument("--tokens", type=int, default=64)
     parser.add_argument("--threads", type=int, default=1)
     options = parser.parse_args()
     if min(options.tokens, options.threads) < 1 or options.vocab < 512:

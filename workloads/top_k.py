@@ -39,6 +39,7 @@ class Mlx:
 class Torch:
     def __init__(self):
         self.torch = torch = importlib.import_module("torch")
+        torch.set_num_threads(1)  # as MLX on a CPU
         self.device = (
             "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
         )

@@ -24,9 +24,10 @@ def parse_options():
         default="float32" if DEVICE == "cpu" else "float16",
         choices=["float32", "float16", "bfloat16"],
     )
+    parser.add_argument("--threads", type=int, default=1, help="on a CPU; more are noisy on a busy machine")
     parser.add_argument("--seconds", type=float, default=0.1, help="how long to repeat each shape")
     options = parser.parse_args()
-    if min(options.rows + options.widths) < 1:
+    if min(*options.rows, *options.widths, options.threads) < 1:
         parser.error("sizes must be positive")
     return options
 
@@ -57,6 +58,7 @@ def measure(options, width, rows):
 def main():
     options = parse_options()
     print(f"device: {DEVICE}", file=sys.stderr)
+    torch.set_num_threads(options.threads)
     torch.manual_seed(0)
     magnitudes = [measure(options, *shape) for shape in itertools.product(options.widths, options.rows)]
     # Few digits, since half precision rounds differently from one kernel to the next.

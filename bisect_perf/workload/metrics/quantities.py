@@ -55,7 +55,8 @@ def joined_thousands(line: str) -> str:
 
     def join(match: re.Match[str]) -> str:
         ambiguous = match.start() == 0 and match[0].count(" ") == 1 and " 0" not in match[0]
-        return match[0] if ambiguous else match[0].replace(" ", "_")
+        decimal_comma = line.startswith(",", match.end())
+        return match[0] if ambiguous and not decimal_comma else match[0].replace(" ", "_")
 
     return _SPACED_THOUSANDS.sub(join, line)
 

@@ -20,7 +20,7 @@ THINNING = 17
 
 _WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 _DIGIT = re.compile(r"\d")
-_BAR_END = re.compile(r"(?:it/s|s/it)\](?=[^\n])")
+_BAR_END = re.compile(r"(?:it/s|s/it)(?:, [^\]\r\n]{0,200})?\](?=[^\n])|[\]|█━] ?100%(?= *[A-Za-z])")
 # The root logger shows only warnings by default, so scripts report through it at that level.
 _COMPLAINT = re.compile(
     r"(?!.*\b(?:root|__main__)\b)(?:.{0,40}\b(?:WARN|WARNING|ERROR)\b(?! ?=)|\W*(?i:warning|note|hint):)"
