@@ -86,13 +86,13 @@ class UvSettings:
         return env | {"UV_CONFIG_FILE": str(config_file), "UV_CACHE_DIR": str(cache_dir), "NO_COLOR": "1"}
 
 
-def read_uv_settings(*own_tables: tuple[Table, Path]) -> UvSettings:
-    """`own_tables` come with their folder, and rank between the variables and the user's files."""
+def read_uv_settings(script: tuple[Table, Path], frozen: list[tuple[Table, Path]]) -> UvSettings:
+    """Each table comes with its folder. A frozen environment knows best where its pins came from."""
     indexes: list[IndexAddress] = []
     defaults: list[IndexAddress] = []
     find_links: list[str] = []
     other: dict[str, Any] = {}
-    for whole, folder in [(_from_variables(), Path.cwd()), *own_tables, *_config_files()]:
+    for whole, folder in [*frozen, (_from_variables(), Path.cwd()), script, *_config_files()]:
         table = {**whole, **whole.get("pip", {})}
         other = {key: table[key] for key in KEPT_SETTINGS if key in table} | other
         for entry in table.get("index", []):
@@ -112,6 +112,12 @@ def read_uv_settings(*own_tables: tuple[Table, Path]) -> UvSettings:
     return UvSettings(
         tuple(dict.fromkeys(indexes)), next(iter(defaults), None), tuple(dict.fromkeys(find_links)), other
     )
+
+
+def default_index_url() -> str:
+    from unearth import PackageFinder
+
+    return PackageFinder().sources[0]["url"].rstrip("/")
 
 
 def _located(address: str, folder: Path) -> str:

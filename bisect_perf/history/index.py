@@ -17,12 +17,12 @@ from urllib.parse import quote, urlsplit
 import httpx2
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
-from unearth import Link, PackageFinder
+from unearth import Link
 from unearth.auth import MultiDomainBasicAuth
 from unearth.collector import LinkCollectError, fetch_page, parse_html_page, parse_json_response
 from unearth.fetchers import Fetcher, PyPIClient
 
-from bisect_perf.environments.uv_settings import IndexAddress, UvSettings
+from bisect_perf.environments.uv_settings import IndexAddress, UvSettings, default_index_url
 from bisect_perf.errors import UserError
 from bisect_perf.history.releases import Release, ReleaseFile
 
@@ -40,7 +40,7 @@ class IndexUnreachable(UserError):
 class Index:
     def __init__(self, settings: UvSettings) -> None:
         self._settings = settings
-        default = settings.default_index or IndexAddress(PackageFinder().sources[0]["url"])
+        default = settings.default_index or IndexAddress(default_index_url())
         addresses = [] if settings.other.get("no-index") else [*settings.indexes, default]
         self._urls = [_with_credentials(address) for address in addresses]
         self._releases: dict[str, list[Release]] = {}

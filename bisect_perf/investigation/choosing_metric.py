@@ -6,7 +6,7 @@ from bisect_perf.errors import UserError
 from bisect_perf.investigation.session import Session
 from bisect_perf.lab.trial import BUILT_IN
 from bisect_perf.search.verdicts import Judgement
-from bisect_perf.workload.metrics import match_metric
+from bisect_perf.workload.metrics import MAX_METRICS, match_metric
 
 WATCHED = ("wall", "memory")
 
@@ -33,6 +33,8 @@ def judged_metrics(session: Session, revisions: Sequence[str]) -> list[str]:
             )
         return [wanted]
     everywhere = {name for run in runs for name in run.readings} - {*shared, *BUILT_IN}
+    if len(printed) >= MAX_METRICS:
+        session.note(f"Only the first {MAX_METRICS} printed metrics are read.")
     if everywhere:
         session.note(
             f"Not judged, because not every revision prints it: {', '.join(sorted(everywhere)[:5])}."

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 from bisect_perf.environments.factory import Environment
 from bisect_perf.environments.spec import Spec
@@ -25,6 +25,8 @@ class _Swaps:
         self.session, self.lead = session, lead
         self.before, self.after = (session.lab.subjects[end].ready for end in (lead.before, lead.after))
         own = {lead.package, *self.before.companions(lead.package), *self.after.companions(lead.package)}
+        if not lead.commits:
+            own.update(lead.together_with)  # an earlier test found that they move together
         # The package under test is tried against its own requirements: that tells a raised pin from its code.
         self.upgrades = Upgrades(_contents(self.before), _contents(self.after), loose=frozenset(own))
         self.own = self.upgrades.differing & own
@@ -37,6 +39,10 @@ class _Swaps:
             ]
         if len(self.groups) == 1:
             return [self._blaming(self.lead, self.groups[0], frozenset())]
+        if self.own and not self.session.lab.is_testable(self._revision(self._all_but_own())):
+            # Its old code does not run on the new dependencies; its new code may run on the old ones.
+            first = self.upgrades.closure(self.own)
+            self.groups.sort(key=lambda group: not group <= first)
         moved = list(accumulate(self.groups, frozenset.union, initial=frozenset[str]()))
         line = [self._revision(each) for each in moved]
         weights = {line[i + 1]: len(self.groups) for i, group in enumerate(self.groups) if group & self.own}
@@ -62,6 +68,9 @@ class _Swaps:
             )
             for step in findings.steps
         ]
+
+    def _all_but_own(self) -> Group:
+        return frozenset[str]().union(*takewhile(self.own.isdisjoint, self.groups))
 
     def _accomplices(self, step: Step, group: Group, earlier: Group) -> Group:
         """The smallest set of earlier moves without which this one makes no difference."""
@@ -120,7 +129,7 @@ class _Swaps:
         return lead.model_copy(update=changes)
 
     def _partners(self, package: str, names: Group) -> list[str]:
-        return sorted({*self.lead.together_with, *names} - {package})
+        return sorted(({*self.lead.together_with} - self.upgrades.differing | names) - {package})
 
     def _described(self, name: str) -> str:
         if name == self.lead.package and self.lead.commits:

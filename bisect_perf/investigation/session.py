@@ -13,7 +13,7 @@ from bisect_perf.build_table import read_build_table, read_patch
 from bisect_perf.cache.store import Cache, digest
 from bisect_perf.cache.upkeep import enforce_cap
 from bisect_perf.environments.factory import Environments
-from bisect_perf.environments.frozen import Frozen, is_frozen
+from bisect_perf.environments.frozen import Frozen, is_frozen, read_frozen
 from bisect_perf.environments.resolver import Resolver
 from bisect_perf.environments.sources import Sources, recipe_of
 from bisect_perf.environments.uv import Uv
@@ -117,7 +117,7 @@ def open_session(settings: Settings, observer: Observer, revisions: Sequence[str
         cache = stack.enter_context(closing(Cache()))
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="perf-bisect-"))).resolve()
         workload = PinnedWorkload(settings.script, settings.arguments, scratch / "workload")
-        frozen = {text: Frozen.read(Path(text)) for text in revisions if is_frozen(text)}
+        frozen = {text: read_frozen(Path(text)) for text in revisions if is_frozen(text)}
         environments = _environments(settings, observer, cache, scratch, workload, frozen)
         journal = stack.enter_context(open_journal(cache, _journal_key(settings, workload, environments)))
         if journal.earlier_runs:
@@ -179,7 +179,7 @@ def _environments(
     )
     uv_settings = read_uv_settings(
         (document.get("tool", {}).get("uv", {}), workload.origin),
-        *((each.uv_table, each.path.parent) for each in frozen.values()),
+        [(each.uv_table, each.path.parent) for each in frozen.values()],
     )
     # uv does not know that variables change what an sdist builds to, so each set has its own downloads.
     build_key = replace(recipe_of(options), patches=(), command="", wheel_url="", subdirectory="").key()

@@ -1,0 +1,68 @@
+import os
+import sys
+from contextlib import closing, suppress
+
+import psutil
+import pytest
+
+from bisect_perf.workload.invocation import Invocation
+from bisect_perf.workload.runner import Runner
+
+
+@pytest.fixture
+def run(tmp_path):
+    with closing(Runner(tmp_path)) as runner:
+
+        def run(code, timeout=None):
+            argv = (sys.executable, "-S", "-c", code)
+            return runner.run(Invocation(argv, tmp_path, dict(os.environ), sys.executable), timeout)
+
+        yield run
+
+
+def test_peak_memory_is_the_runs_own(run):
+    ballast = b"x" * 200 * 2**20
+
+    small, large = run("pass"), run("held = b'x' * 60 * 2**20")
+
+    assert small.memory < 40 * 2**20 < 60 * 2**20 < large.memory < len(ballast)
+
+
+def test_a_flood_of_output_keeps_whole_lines_from_both_ends_and_costs_no_memory(run):
+    before = run("pass").memory
+
+    finished = run("import sys\nfor n in range(200_000): sys.stdout.write(f'{n:0500}\\n')")
+
+    numbers = [int(line) for line in finished.stdout.splitlines() if len(line) == 500]
+    assert len(numbers) == finished.stdout.count("\n") < 2**20 / 500
+    assert (numbers[0], numbers[-1], numbers) == (0, 199_999, sorted(numbers))
+    assert run("pass").memory < before + 2**21
+
+
+def test_a_timeout_kills_children_even_in_another_session(run):
+    code = (
+        "import subprocess, time\n"
+        "print(subprocess.Popen(['sleep', '600'], start_new_session=True).pid, flush=True)\n"
+        "time.sleep(600)"
+    )
+    attempts = (run(code, timeout) for timeout in (1, 5, 30))
+    finished = next(each for each in attempts if each.stdout)
+
+    assert finished.timed_out
+    with suppress(psutil.NoSuchProcess):
+        child = psutil.Process(int(finished.stdout))
+        psutil.wait_procs([child], timeout=1)
+        assert child.status() == psutil.STATUS_ZOMBIE
+
+
+def test_a_child_left_behind_does_not_hold_up_the_run(run):
+    finished = run("import subprocess; subprocess.Popen(['sleep', '600']); raise SystemExit(3)", timeout=100)
+
+    assert (finished.status, finished.timed_out) == (3, False)
+
+
+def test_signals_and_bytes_that_are_no_text(run):
+    finished = run("import os; os.write(2, b'\\xff!'); os.kill(os.getpid(), 9)")
+
+    assert finished.stderr == "\ufffd!"
+    assert "signal 9" in finished.describe_failure()
