@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bisect_perf.search.experiment import Experiment
-from bisect_perf.search.lab import Lab
+from bisect_perf.search.rig import Rig
 from bisect_perf.search.survey import Span
 from bisect_perf.search.verdicts import Judgement
 
@@ -18,15 +18,15 @@ class Accusation:
     """
 
     def __init__(
-        self, lab: Lab, span: Span, branches: Sequence[Span], metric: str, change: float, threshold: float
+        self, rig: Rig, span: Span, branches: Sequence[Span], metric: str, change: float, threshold: float
     ) -> None:
         self.span, self.branches = span, branches
         self._metric, self._threshold = metric, threshold
         self._direction = 1 if change > 0 else -1
         self._floor = max(PROVEN_PART * threshold, abs(change) / 2 if branches else 0)
-        error = lab.allot_error()
-        self.experiment = Experiment(lab, [span.before, span.after], "confirm", error)
-        self._alibis = [Experiment(lab, [b.before, b.after], "confirm", error) for b in branches]
+        error = rig.allot_error()
+        self.experiment = Experiment(rig, [span.before, span.after], "confirm", error)
+        self._alibis = [Experiment(rig, [b.before, b.after], "confirm", error) for b in branches]
         self.proven = False
 
     @property

@@ -2,7 +2,7 @@
 
 import math
 
-from bisect_perf.search.lab import Lab
+from bisect_perf.search.rig import Rig
 
 FIRST_RUNS = 5000  # until a step is confirmed
 FURTHER_RUNS = 600  # after each step, on stretches that look like holding another
@@ -10,25 +10,25 @@ DOUBT_RUNS = 32  # after each step, on stretches that look level: at least this,
 
 
 class Effort:
-    def __init__(self, lab: Lab, candidates: int) -> None:
-        self._lab = lab
-        self._start = lab.runs
+    def __init__(self, rig: Rig, candidates: int) -> None:
+        self._rig = rig
+        self._start = rig.runs
         self._further_builds = 6 + 2 * math.log2(max(candidates, 1))
-        self._run_limit = self._doubt_limit = lab.runs + FIRST_RUNS
+        self._run_limit = self._doubt_limit = rig.runs + FIRST_RUNS
         self._build_limit = math.inf
 
     def renew(self) -> None:
         """A step was confirmed, so the answer is no longer at stake: only its completeness is."""
-        runs = self._lab.runs
+        runs = self._rig.runs
         self._run_limit = runs + FURTHER_RUNS
         self._doubt_limit = runs + max(DOUBT_RUNS, (runs - self._start) // 8)
-        self._build_limit = self._lab.builds + self._further_builds
+        self._build_limit = self._rig.builds + self._further_builds
 
     @property
     def runs_left(self) -> int:
-        return self._run_limit - self._lab.runs
+        return self._run_limit - self._rig.runs
 
     def allows(self, *, mere_doubt: bool) -> bool:
-        if mere_doubt and self._lab.runs >= self._doubt_limit:
+        if mere_doubt and self._rig.runs >= self._doubt_limit:
             return False
-        return self.runs_left > 0 and self._lab.builds <= self._build_limit
+        return self.runs_left > 0 and self._rig.builds <= self._build_limit

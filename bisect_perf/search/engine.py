@@ -10,7 +10,7 @@ from bisect_perf.search.experiment import Experiment
 from bisect_perf.search.findings import Findings, Level, Step, Stretch
 from bisect_perf.search.history import History
 from bisect_perf.search.hunt import Hunt
-from bisect_perf.search.lab import FALSE_BLAME_BOUND, Lab
+from bisect_perf.search.rig import FALSE_BLAME_BOUND, Rig
 from bisect_perf.search.verdicts import NO_DIFFERENCE, SAME_ERROR, Judgement, Verdict
 
 __all__ = ["FALSE_BLAME_BOUND", "Findings", "Level", "Search", "Step", "Stretch"]
@@ -24,7 +24,7 @@ class Search:
     """One per investigation. `min_effect` is a fraction: 0.03 for 3%."""
 
     def __init__(self, bench: Bench, min_effect: float, seed: int) -> None:
-        self._lab = Lab(bench, seed)
+        self._rig = Rig(bench, seed)
         self._min_effect = max(math.log1p(min_effect), 1e-6)
 
     def judge_ends(
@@ -32,12 +32,12 @@ class Search:
     ) -> dict[str, Judgement]:
         """Slow over fast. `watched` metrics are judged too, but no run is spent on them."""
         names = list(dict.fromkeys([*metrics, *watched]))
-        experiment = Experiment(self._lab, [fast, slow], "ends", FALSE_ALARM / len(names))
+        experiment = Experiment(self._rig, [fast, slow], "ends", FALSE_ALARM / len(names))
         verdicts: dict[str, Verdict] = dict.fromkeys(names, "unclear")
         with suppress(OutOfBudget):
-            self._lab.prepare(fast)
-            self._lab.prepare(slow)
-            if self._lab.build_of(fast) == self._lab.build_of(slow):
+            self._rig.prepare(fast)
+            self._rig.prepare(slow)
+            if self._rig.build_of(fast) == self._rig.build_of(slow):
                 return dict.fromkeys(names, Judgement("same", NO_DIFFERENCE))
             last_look = False
             while not experiment.exhausted:
@@ -52,11 +52,11 @@ class Search:
     def compare(self, sides: Sequence[str], metrics: Sequence[str]) -> list[dict[str, Judgement]]:
         """Each later side over the first. Sides with equal files are run too: their variables may differ."""
         later = range(1, len(sides))
-        experiment = Experiment(self._lab, sides, "compare", FALSE_ALARM / (len(later) * len(metrics)))
+        experiment = Experiment(self._rig, sides, "compare", FALSE_ALARM / (len(later) * len(metrics)))
         verdicts = {side: self._verdicts(experiment, side, metrics, SAME_ERROR) for side in later}
         with suppress(OutOfBudget):
             for revision in sides:
-                self._lab.prepare(revision)
+                self._rig.prepare(revision)
             while experiment.looks < COMPARE_LOOKS and any(
                 self._open(experiment, side, list(verdicts[side].values())) for side in later
             ):
@@ -75,7 +75,7 @@ class Search:
     ) -> Findings:
         """Every step of at least the minimum effect and a tenth of `gap`, the ends' log ratio."""
         sign = 1 if seeking == "slowdown" else -1
-        return Hunt(self._lab, history, metric, self._min_effect, gap, sign).run()
+        return Hunt(self._rig, history, metric, self._min_effect, gap, sign).run()
 
     def _verdicts(
         self, experiment: Experiment, side: int, metrics: Sequence[str], missed_speedup: float

@@ -15,7 +15,7 @@ import numpy as np
 
 from bisect_perf.search.bench import Purpose
 from bisect_perf.search.costs import Ruler
-from bisect_perf.search.lab import Lab, Sample
+from bisect_perf.search.rig import Rig, Sample
 from bisect_perf.search.verdicts import Estimate, Evidence, Look, error_share
 
 ROUNDS = (6, 10, 10, 12, 16, 24, 32, 48, 64, 96, 128, 192)  # runs of each side that each look adds
@@ -44,9 +44,9 @@ class Batch:
 class Experiment:
     """Sides 1, 2, ... each against side 0. `error` is spread over the looks."""
 
-    def __init__(self, lab: Lab, sides: Sequence[str], purpose: Purpose, error: float) -> None:
+    def __init__(self, rig: Rig, sides: Sequence[str], purpose: Purpose, error: float) -> None:
         self.sides = sides
-        self._lab, self._purpose, self._error = lab, purpose, error
+        self._rig, self._purpose, self._error = rig, purpose, error
         self._batches: list[Batch] = []
         self._looks: dict[tuple[int, int, str, Ruler], Look | None] = {}
 
@@ -78,7 +78,7 @@ class Experiment:
         return list(dict.fromkeys(metric for sample in samples for metric in sample.costs))
 
     def evidence(self, metric: str, side: int = 1) -> Evidence:
-        ruler, looks = self._lab.ruler(metric), []
+        ruler, looks = self._rig.ruler(metric), []
         for number, batch in enumerate(self._batches):
             key = (number, side, metric, ruler)
             if key not in self._looks:
@@ -110,21 +110,21 @@ class Experiment:
 
     def _shuffled(self, each: int) -> Batch:
         order = list(range(len(self.sides))) * each
-        self._lab.random.shuffle(order)
+        self._rig.random.shuffle(order)
         return Batch(self._run(order), crossover=False)
 
     def _crossover(self, rounds: int) -> Batch:
         width = len(self.sides)
-        orders = [self._lab.random.sample(range(width), width) for _ in range(rounds // 2)]
+        orders = [self._rig.random.sample(range(width), width) for _ in range(rounds // 2)]
         orders += [order[::-1] for order in orders]
-        self._lab.random.shuffle(orders)
+        self._rig.random.shuffle(orders)
         sequence = [side for order in orders for side in order]
         size = width * max(1, BLOCK_RUNS // width)
         blocks = (sequence[start : start + size] for start in range(0, len(sequence), size))
         return Batch([run for block in blocks for run in self._run(block)], crossover=True)
 
     def _run(self, order: list[int]) -> list[tuple[int, Sample]]:
-        samples = self._lab.run([self.sides[side] for side in order], self._purpose)
+        samples = self._rig.run([self.sides[side] for side in order], self._purpose)
         return list(zip(order, samples, strict=True))
 
 

@@ -15,10 +15,10 @@ from bisect_perf.search.bench import OutOfBudget, Progress, Untestable
 from bisect_perf.search.effort import Effort
 from bisect_perf.search.findings import Findings, Level, Step, Stretch, without_backports
 from bisect_perf.search.history import History
-from bisect_perf.search.lab import Lab
 from bisect_perf.search.levels import UNKNOWN, Levels
 from bisect_perf.search.merges import Merges
 from bisect_perf.search.probes import caution, next_probe
+from bisect_perf.search.rig import Rig
 from bisect_perf.search.stretches import WORTH_HALVING, leads
 from bisect_perf.search.survey import Span, Survey
 from bisect_perf.search.verdicts import LARGEST_LOG
@@ -50,25 +50,25 @@ class Hunt:
     """`min_effect` and `gap` are log ratios. `sign` is 1 to seek slowdowns, and -1 to seek speed-ups."""
 
     def __init__(
-        self, lab: Lab, history: History, metric: str, min_effect: float, gap: float, sign: int
+        self, rig: Rig, history: History, metric: str, min_effect: float, gap: float, sign: int
     ) -> None:
-        self._lab, self._history, self._metric, self._sign = lab, history, metric, sign
+        self._rig, self._history, self._metric, self._sign = rig, history, metric, sign
         self._min_effect, self._gap = min_effect, max(gap, min_effect)
         self._threshold = max(min_effect, LEAST_SHARE * gap)
-        self._levels = Levels(lab, metric, sign)
-        self._trunk = Survey(history.trunk, lab)
-        self._merges = Merges(history, lab, self._levels, self._threshold)
-        self._effort = Effort(lab, history.trunk.positions[-1])
+        self._levels = Levels(rig, metric, sign)
+        self._trunk = Survey(history.trunk, rig)
+        self._merges = Merges(history, rig, self._levels, self._threshold)
+        self._effort = Effort(rig, history.trunk.positions[-1])
         self._accusations: dict[tuple[Span, bool, tuple[Span, ...]], Accusation] = {}
         self._confirmed: dict[Span, Step] = {}
         self._abandoned: list[Span] = []
         self._announced: Span | None = None
-        self._clear_at = caution(lab.bench, history.trunk.revisions[len(history.trunk.revisions) // 2])
+        self._clear_at = caution(rig.bench, history.trunk.revisions[len(history.trunk.revisions) // 2])
 
     def run(self) -> Findings:
         with suppress(OutOfBudget):
             while True:
-                with suppress(Untestable):  # the lab remembers, and the next turn goes round it
+                with suppress(Untestable):  # the rig remembers, and the next turn goes round it
                     if not self._turn():
                         break
         return self._findings()
@@ -117,8 +117,8 @@ class Hunt:
             self._measure(built, self._levels.rise(built[0], built[len(built) // 2])[1])
         elif doubtful := self._doubtful_end(task):
             self._measure(doubtful)
-        elif (probe := next_probe(track, span.start, span.stop, span.broken(), self._lab.bench)) is not None:
-            self._clear_at = caution(self._lab.bench, track.revisions[probe])
+        elif (probe := next_probe(track, span.start, span.stop, span.broken(), self._rig.bench)) is not None:
+            self._clear_at = caution(self._rig.bench, track.revisions[probe])
             span.survey.build(probe)
         elif not self._merges.is_open(span):
             self._merges.open(span)
@@ -132,7 +132,7 @@ class Hunt:
         testable, revisions = task.span.survey.testable(), task.span.survey.track.revisions
         at = testable.index(task.span.start)
         for end, beyond in ((at, at - 1), (at + 1, at + 2)):
-            if 0 <= beyond < len(testable) and self._lab.runs_of(revisions[testable[end]]) < 2:
+            if 0 <= beyond < len(testable) and self._rig.runs_of(revisions[testable[end]]) < 2:
                 rise, _ = self._levels.rise(revisions[testable[end]], revisions[testable[beyond]])
                 if abs(rise) > abs(task.rise) / 3:
                     return [revisions[testable[index]] for index in sorted({at, at + 1, beyond})]
@@ -146,22 +146,22 @@ class Hunt:
 
     def _measure(self, revisions: list[str], error: float = math.inf) -> None:
         """Sweep back and forth over the revisions, enough to shrink their present error noticeably."""
-        sweep = list(dict.fromkeys(map(self._lab.build_of, revisions)))
-        if self._lab.random.random() < 0.5:
+        sweep = list(dict.fromkeys(map(self._rig.build_of, revisions)))
+        if self._rig.random.random() < 0.5:
             sweep.reverse()
         sweeps = round((self._levels.noise / max(error, 1e-9)) ** 2)
         order = sweep[:1]
         for _ in range(max(1, min(sweeps, LONGEST_SWEEPS // len(sweep)))):
             order += sweep[1:]
             sweep.reverse()
-        self._lab.run(order, "remainder" if self._has_culprit() else "probe")
+        self._rig.run(order, "remainder" if self._has_culprit() else "probe")
 
     def _accuse(self, task: Task) -> None:
         span, branches = task.span, tuple(self._merges.branches(task.span))
         key = (span, task.rise > 0, branches)
         if key not in self._accusations:
             self._accusations[key] = Accusation(
-                self._lab, span, branches, self._metric, self._sign * task.rise, self._threshold
+                self._rig, span, branches, self._metric, self._sign * task.rise, self._threshold
             )
         accusation = self._accusations[key]
         accusation.advance()
@@ -192,7 +192,7 @@ class Hunt:
             noisiness = (self._levels.noise / max(abs(task.rise), self._threshold)) ** 2
             runs = builds * (4 + 30 * noisiness) + 24 + 150 * noisiness  # as seen in calibration
             runs = round(min(runs, self._effort.runs_left))
-            self._lab.bench.narrowed(Progress(span.before, span.after, span.candidates, builds, runs))
+            self._rig.bench.narrowed(Progress(span.before, span.after, span.candidates, builds, runs))
 
     def _findings(self) -> Findings:
         whole = self._trunk.span()

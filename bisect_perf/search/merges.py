@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 
 from bisect_perf.search.history import History
-from bisect_perf.search.lab import Lab
 from bisect_perf.search.levels import UNKNOWN, Levels
+from bisect_perf.search.rig import Rig
 from bisect_perf.search.survey import Span, Survey
 
 MOST_BRANCHES = 4  # followed out of one span; the commits of any others stay suspects
@@ -14,13 +14,13 @@ MOST_BRANCHES = 4  # followed out of one span; the commits of any others stay su
 class Merges:
     """A branch is measured from its own fork point: what it lacks of the main line is no fault of its."""
 
-    def __init__(self, history: History, lab: Lab, levels: Levels, threshold: float) -> None:
-        self._history, self._lab, self._levels, self._threshold = history, lab, levels, threshold
+    def __init__(self, history: History, rig: Rig, levels: Levels, threshold: float) -> None:
+        self._history, self._rig, self._levels, self._threshold = history, rig, levels, threshold
         self._opened: dict[Span, list[Survey]] = {}
 
     def open(self, span: Span) -> None:
         tracks = self._history.branches(span.survey.track, span.start, span.stop)[:MOST_BRANCHES]
-        self._opened[span] = [Survey(track, self._lab) for track in tracks]
+        self._opened[span] = [Survey(track, self._rig) for track in tracks]
 
     def is_open(self, span: Span) -> bool:
         return span in self._opened

@@ -4,28 +4,28 @@ from bisect import insort
 from dataclasses import dataclass
 
 from bisect_perf.search.history import Track
-from bisect_perf.search.lab import Lab
 from bisect_perf.search.probes import next_inward
+from bisect_perf.search.rig import Rig
 
 
 class Survey:
-    def __init__(self, track: Track, lab: Lab) -> None:
+    def __init__(self, track: Track, rig: Rig) -> None:
         self.track = track
-        self._lab = lab
-        self._tried = [index for index, revision in enumerate(track.revisions) if lab.tried(revision)]
+        self._rig = rig
+        self._tried = [index for index, revision in enumerate(track.revisions) if rig.tried(revision)]
 
     def build(self, index: int) -> None:
         try:
-            self._lab.prepare(self.track.revisions[index])
+            self._rig.prepare(self.track.revisions[index])
         finally:
-            if self._lab.tried(self.track.revisions[index]) and index not in self._tried:
+            if self._rig.tried(self.track.revisions[index]) and index not in self._tried:
                 insort(self._tried, index)
 
     def testable(self) -> list[int]:
-        return [index for index in self._tried if not self._lab.broken(self.track.revisions[index])]
+        return [index for index in self._tried if not self._rig.broken(self.track.revisions[index])]
 
     def broken(self) -> list[int]:
-        return [index for index in self._tried if self._lab.broken(self.track.revisions[index])]
+        return [index for index in self._tried if self._rig.broken(self.track.revisions[index])]
 
     def span(self) -> "Span | None":
         """From the first testable revision to the last."""
@@ -52,8 +52,8 @@ class Survey:
                 continue
             if outermost is not None:
                 revision = self.track.revisions[inward[outermost]]
-                if not self._lab.runs_of(revision):  # it built, but may crash like its neighbours
-                    self._lab.run([revision], "probe")
+                if not self._rig.runs_of(revision):  # it built, but may crash like its neighbours
+                    self._rig.run([revision], "probe")
             distance = next_inward(len(inward), broken, outermost)
             if distance is None:
                 return

@@ -20,7 +20,7 @@ class Sample(NamedTuple):
     dither: float
 
 
-class Lab:
+class Rig:
     def __init__(self, bench: Bench, seed: int) -> None:
         self.bench = bench
         self.random = random.Random(seed)
