@@ -88,7 +88,7 @@ class Checkup:
             "Stop the other processes on the GPU, or choose a free one with CUDA_VISIBLE_DEVICES.": any(
                 reading.gpu_processes for reading in self.readings.values()
             ),
-            "Let the machine cool, or give it more air: it throttles under light work.": self.conditions.throttled,
+            "Give the machine more air: it throttles under light work.": self.conditions.throttled,
             "Use a dedicated machine: this one shares its cores with other guests.": (
                 (self.conditions.steal or 0) >= NOTABLE_STEAL
             ),

@@ -9,7 +9,7 @@ from bisect_perf.machine.sensors.panel import Readings
 
 ABOVE_IDLE = 12.0  # degrees
 BELOW_LIMIT = 15.0
-NEAR = 5.0
+NEAR = 2.0
 LONGEST_WAIT = 180.0
 PLATEAU = 30.0  # seconds in which a cooling chip loses at least a degree
 FAILED_WAITS = 2  # in a row, before a sensor is no longer waited for
@@ -58,7 +58,10 @@ class Gate:
                 self._own_limit[name] = own
             if celsius > (limit := self.limit(name)):
                 found.insert(
-                    0, Objection(name, f"{celsius:.0f} °C, cooling to {limit:.0f} °C", celsius - limit)
+                    0,
+                    Objection(
+                        name, f"{celsius:.0f} °C, waiting for {limit:.0f} °C ({name})", celsius - limit
+                    ),
                 )
         # A sensor that was given up on counts again once it has been seen to cool.
         for name in readings.keys() - {objection.sensor for objection in found}:

@@ -1,7 +1,7 @@
 """The recent timings of each revision: the only thermometer that many machines have."""
 
 import math
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
@@ -22,16 +22,17 @@ class Timed:
 
 class Timings:
     def __init__(self) -> None:
-        self.history: list[Timed] = []  # every run, including those that `add` never sees
-        self._slowdown = 0.0
+        self.history: list[Timed] = []  # every run; `add` sees only those of undisturbed blocks
         self.measuring = 0.0  # seconds, in all
         self.slowed: set[str] = set()  # revisions last seen well above their cool level
         self._levels: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=RECENT))
         self._coolest: dict[str, float] = {}
+        self._slowdown = 0.0  # from its coolest, of the revision that ran last
         self._first_seconds: dict[str, float] = {}
         self._seconds: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=ENOUGH))
         self._steps: deque[float] = deque(maxlen=40)
         self._gains: deque[float] = deque(maxlen=60)
+        self._since_pause: Counter[str] = Counter()
         self._durations: deque[float] = deque(maxlen=RECENT)
 
     def add(self, run: Timed) -> None:
@@ -41,9 +42,10 @@ class Timings:
         if level is None:
             return
         levels = self._levels[revision]
-        if levels:
+        self._since_pause[revision] += 1
+        if self._since_pause[revision] > 1:
             self._steps.append(abs(level - levels[-1]))
-        if len(levels) >= ENOUGH:
+        if self._since_pause[revision] > ENOUGH:
             self._gains.append(median(list(levels)[-ENOUGH:]) - level)
         levels.append(level)
         self._durations.append(seconds)
@@ -56,13 +58,18 @@ class Timings:
         self._slowdown = min(list(levels)[-ENOUGH:]) - self._coolest[revision]
         # One run can heat a laptop, and then only the untimed first one was cool.
         first = self._first_seconds[revision]
-        longer = min(self._seconds[revision]) > first * (1 + self._clear())
-        if longer or self._slowdown > self._clear():
+        longer = min(self._seconds[revision]) > first * (1 + self.clear_slowdown)
+        if longer or self._slowdown > self.clear_slowdown:
             self.slowed.add(revision)
         else:
             self.slowed.discard(revision)
 
-    def _clear(self) -> float:
+    def paused(self) -> None:
+        """What a trial pause does to the following runs is not noise."""
+        self._since_pause.clear()
+
+    @property
+    def clear_slowdown(self) -> float:
         return max(CLEAR_SLOWDOWN, 4 * self.noise)
 
     @property

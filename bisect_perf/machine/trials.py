@@ -50,6 +50,7 @@ class PauseTrials:
         return min(room, LONG_ENOUGH) if room >= self._least else None
 
     def tried(self, pause: float, revision: str, level: float | None) -> None:
+        self._timings.paused()
         self.spent += pause
         self._last_at = self._timings.measuring
         last = self._timings.recent(revision)[-ENOUGH:]
@@ -73,14 +74,17 @@ class WarmTrials:
         self.closed = False
         self._timings = timings
         self._waited_by_last = 0.0
+        self._price = 2 * WARM_RUNS  # the waiting, in runs, that justifies a trial
 
     def due(self, waited: float) -> bool:
-        price = WARM_RUNS * self._timings.run_seconds
-        return not self.closed and waited - self._waited_by_last > 2 * price > 0
+        return not self.closed and waited - self._waited_by_last > self._price * self._timings.run_seconds > 0
 
     def slower(self, revision: str, levels: list[float], waited: float) -> bool:
-        """Judges the trial's runs so far. Once warmth has cost speed, there are no more trials."""
+        """Judges the trial's runs so far. A clear loss of speed ends the trials; a small one may be noise."""
         self._waited_by_last = waited
-        margin = HARMLESS + 2 * self._timings.noise / len(levels) ** 0.5
-        self.closed = median(levels) - median(self._timings.recent(revision)) > margin
-        return self.closed
+        loss = median(levels) - median(self._timings.recent(revision))
+        self.closed = loss > self._timings.clear_slowdown
+        slightly = len(levels) == WARM_RUNS and loss > HARMLESS + self._timings.noise
+        if slightly:
+            self._price *= 3
+        return self.closed or slightly

@@ -9,6 +9,7 @@ import itertools
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,7 @@ SHORTEST_IN_RUNS = 0.05
 COOL_RUNS = 3  # at the longest pause, to show the cool level
 TOLERANCE = 0.03
 CONFIDENCE = 0.95
+DOUBT_STEPS = 4  # how many choices, each about 10% longer, doubt may add to the likeliest
 MOMENTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # of a run, at which its heat is taken
 
 
@@ -30,6 +32,7 @@ MOMENTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # of a run, at which its heat is taken
 class _Revision:
     """Running means, with one heat for each candidate."""
 
+    seconds: float  # of its first timed run
     runs: int
     level: float
     heat: Floats
@@ -42,12 +45,14 @@ class PauseTuner:
         self.pause = min(LONGEST_PAUSE, LONGEST_IN_RUNS * run)
         self._choices = [0.0, *np.geomspace(SHORTEST_IN_RUNS * run, self.pause, 60).tolist()]
         candidates = itertools.product(
-            np.geomspace(1, 200, 24),  # time constants, in seconds
-            np.geomspace(run / 10, max(10 * run, 200), 16),
-            (0, 0.2, 0.4, 0.6, 0.8),
+            np.geomspace(1, 200, 22),  # time constants, in seconds
+            np.geomspace(run / 10, max(10 * run, 200), 14),
+            (0, 0.2, 0.4, 0.6, 0.8),  # the heat at which it starts to slow
+            (0.15, 0.5, 1),  # how soon past that knee the clock reaches its floor
             (False, True),  # a "build" may be a compiler or a download
         )
-        self._cooling, self._heating, self._knee, self._builds_heat = np.array(list(candidates)).T
+        self._cooling, self._heating, self._knee, ramp, self._builds_heat = np.array(list(candidates)).T
+        self._ramp = ramp * (1 - self._knee)
         self._heat = np.zeros_like(self._knee)
         self._revisions: dict[str, _Revision] = {}
         # Sums of products around each revision's own means.
@@ -65,8 +70,9 @@ class PauseTuner:
         gained = -np.expm1(-self._timings.run_seconds / self._heating)
 
         def steady_heat(pause: float) -> Floats:
-            kept = np.exp(-pause / self._cooling)
-            return gained * kept / (1 - kept * (1 - gained))
+            kept = self._kept(pause)
+            heat: Floats = gained * kept / (1 - kept * (1 - gained))
+            return heat
 
         # The candidates are only approximations: go down gradually, seeing each step's effect.
         half = self.pause / 2 if self.pause / 2 > self._choices[1] else 0.0
@@ -77,38 +83,50 @@ class PauseTuner:
         self._take_in()
         heat = self._after_gap(seconds, 0)
         choices = [self.pause, *(pause for pause in self._choices if pause > self.pause)]
-        return self._shortest(choices, lambda pause: heat * np.exp(-pause / self._cooling))
+        return self._shortest(choices, lambda pause: heat * self._kept(pause))
 
     def _shortest(self, choices: list[float], heat_after: Callable[[float], Floats]) -> float:
         """The first pause that is enough for nearly all of the candidates that fit the runs."""
         slope = np.maximum(0, self._heat_level) / (self._heat_heat + 1e-3)
         misfit = np.maximum(self._level_level - slope * self._heat_level, 1e-5 * max(1, self._freedom))
         weight = (misfit / misfit.min()) ** (-self._freedom / 2)
-        tolerance = max(TOLERANCE, self._timings.noise / 2)  # no use waiting for what noise swamps
+        noise = np.sqrt(misfit.min() / max(1, self._freedom))
+        tolerance = max(TOLERANCE, noise / 3)  # no use waiting for what noise swamps
         run = self._timings.run_seconds
         cold = self._excess(np.zeros_like(self._heat), run)
 
-        def is_enough(pause: float) -> bool:
+        def is_enough(share: float, pause: float) -> bool:
             fine = slope * (self._excess(heat_after(pause), run) - cold) <= tolerance
-            return bool(weight[fine].sum() >= CONFIDENCE * weight.sum())
+            return bool(weight[fine].sum() >= share * weight.sum())
 
-        return choices[bisect_left(choices, True, hi=len(choices) - 1, key=is_enough)]
+        safe, likely = (
+            bisect_left(choices, True, hi=len(choices) - 1, key=partial(is_enough, share))
+            for share in (CONFIDENCE, 0.5)
+        )
+        # Runs after a needlessly long pause teach nothing, so doubt would keep it long for ever.
+        return choices[min(safe, likely + DOUBT_STEPS)]
 
     def _after_gap(self, building: float, idle: float) -> Floats:
         working = building * self._builds_heat
-        return self._heated(self._heat, working) * np.exp(-(idle + building - working) / self._cooling)
+        return self._heated(self._heat, working) * self._kept(idle + building - working)
+
+    def _kept(self, idle: float | Floats) -> Floats:
+        """The share of its heat that each candidate still has after idling."""
+        return np.exp(-idle / self._cooling)
 
     def _take_in(self) -> None:
         for run in self._timings.history[self._fitted :]:
             self._heat = self._after_gap(run.building, run.idle)
-            self._fit(run, self._excess(self._heat, run.seconds))
+            self._fit(run)
             self._heat = self._heated(self._heat, run.seconds)
         self._fitted = len(self._timings.history)
 
-    def _fit(self, run: Timed, heat: Floats) -> None:
+    def _fit(self, run: Timed) -> None:
         if run.level is None:
             return
-        means = self._revisions.setdefault(run.revision, _Revision(0, run.level, heat))
+        means = self._revisions.setdefault(run.revision, _Revision(run.seconds, 0, 0, np.zeros(1)))
+        # Not this run's own length: a run that was long by chance would seem to be explained by heat.
+        heat = self._excess(self._heat, means.seconds)
         means.runs += 1
         heat_gap, level_gap = heat - means.heat, run.level - means.level
         share = (means.runs - 1) / means.runs
@@ -120,10 +138,11 @@ class PauseTuner:
         means.level += level_gap / means.runs
 
     def _heated(self, heat: Floats, seconds: float | Floats) -> Floats:
-        return 1 - (1 - heat) * np.exp(-seconds / self._heating)
+        room: Floats = (1 - heat) * np.exp(-seconds / self._heating)
+        return 1 - room
 
     def _excess(self, start: Floats, seconds: float) -> Floats:
-        """How far past the knee a run is on average: 0 if never, 1 at full heat throughout."""
+        """How much of its greatest slowdown a run suffers that starts at this heat, from 0 to 1."""
         heats = np.array([self._heated(start, moment * seconds) for moment in MOMENTS])
-        excess: Floats = np.maximum(0, heats - self._knee).mean(axis=0) / (1 - self._knee)
+        excess: Floats = np.clip((heats - self._knee) / self._ramp, 0, 1).mean(axis=0)
         return excess
