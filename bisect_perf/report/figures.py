@@ -73,6 +73,7 @@ def history(data: Measurements, stage: Stage) -> Drawn | None:
             )
     places = {at.revision: at.position for at in curve}
     suspects = [each for each in data.result.suspects[:10] if {each.before, each.after} <= places.keys()]
+    suspects = [] if marked else suspects  # beside a culprit they would draw the eye from it
     for suspect in suspects:
         axes.axvspan(places[suspect.before], places[suspect.after], color=COLOURS["heat"], alpha=0.12, lw=0)
     # The name of an innocent neighbour must not seem to stand under a mark.
@@ -93,7 +94,7 @@ def _revision_ticks(data: Measurements, axes: Axes, points: list[Point], span: i
     """As many labels as fit, in this order."""
     ticks: dict[int, str] = {}
     for at in points:
-        label = one_line(data.label(at.revision), 20)
+        label = one_line(data.label(at.revision).removesuffix(" from source"), 20)
         if all(
             abs(at.position - x) / span > (len(label) + len(other) + 4) / 94 for x, other in ticks.items()
         ):

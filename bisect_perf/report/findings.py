@@ -128,7 +128,10 @@ def _step(data: Measurements, name: str, step: Culprit) -> list[Block]:
     if len(commits) > 1 and (request := steps.pull_request(step)):
         facts.append(["See ", *request])
     others = [row for row in step.metrics if row.metric != result.metric.name]
-    for verdict, words in (("slower", "Worse too" if step.ratio >= 1 else "But worse"), ("faster", "Better")):
+    for verdict, words in (
+        ("slower", "Also worse" if step.ratio >= 1 else "But worse"),
+        ("faster", "Better"),
+    ):
         if names := [Code(quantities.metric_name(row.metric)) for row in others if row.verdict == verdict]:
             facts.append([f"{words}: ", *joined(names, 5)])
     blocks: list[Block] = [Bullets(facts)] if facts else []
@@ -157,6 +160,8 @@ def _notes(data: Measurements) -> list[Line]:
         )
     for suspect in result.suspects if result.outcome != "inconclusive" else []:
         before, after = (Code(data.label(side)) for side in (suspect.before, suspect.after))
-        left = f" ({count(suspect.candidates, 'candidate')}), but it was not confirmed."
-        notes.append(["A further step may lie between ", before, " and ", after, left])
+        left = (
+            f" ({count(suspect.candidates, 'candidate')}): a step there was neither confirmed nor ruled out."
+        )
+        notes.append(["The search left open the stretch between ", before, " and ", after, left])
     return notes

@@ -15,7 +15,7 @@ def commits(step: Culprit) -> list[Commit]:
 
 def commit_line(commit: Commit) -> list[Span]:
     name = Link(commit.hash[:8], commit.url) if commit.url else Code(commit.hash[:12])
-    return [name, " ", Code(commit.subject)] if commit.subject else [name]
+    return [name, " “", Code(commit.subject), "”"] if commit.subject else [name]
 
 
 def pull_request(step: Culprit) -> list[Span]:
@@ -90,7 +90,7 @@ def size(data: Measurements, effect: Effect, metric: Metric) -> list[Span]:
 
 def movement(data: Measurements, before: str, after: str, effect: Effect, metric: Metric) -> list[Span]:
     """The metric with its two medians, where the runs are there to give them."""
-    name = Code(quantities.metric_name(metric.name))
+    name: Span = "the rate" if metric.name == metric.unit else Code(quantities.metric_name(metric.name))
     first, second = data.side_by_side(before, after, metric.name)
     if effect.at_least and any(run.timed_out for side in (before, after) for run in data.runs(side)):
         return [name, "; the slow side ran into the timeout"]

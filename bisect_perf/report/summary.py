@@ -84,9 +84,18 @@ def _one_culprit(data: Measurements) -> tuple[str, Lines]:
         ("Fix" if result.seeking == "fix" else "Culprit", steps.identity(data, step)),
         ("Effect", effect),
         ("Evidence", [_evidence(data, step), _false_blame(data)]),
-        ("Overall", _overall(data) if result.offsets or step.share < 0.8 else []),
+        ("Overall", _overall(data) if result.offsets or _differs_from_gap(data, step) else []),
         ("Look at", _where_to_look(step)),
     ]
+
+
+def _differs_from_gap(data: Measurements, step: Culprit) -> bool:
+    """By more than noise: otherwise a second ratio only raises a question."""
+    end = data.ends()
+    if end is None or 0.85 < step.share < 1.15 or min(step.interval) <= 0:
+        return False
+    low, high = sorted(1 / bound if step.ratio < 1 else bound for bound in step.interval)
+    return high < end.interval[0] or low > end.interval[1]
 
 
 def _several_culprits(data: Measurements) -> tuple[str, Lines]:
@@ -138,12 +147,16 @@ def _ends(data: Measurements) -> list[Span]:
         return []
     good, bad = result.sides[:2]
     first, second = (Code(data.marked_label(side)) for side in (good, bad))
-    line: list[Span] = ["against ", first, ", ", second, " "]
+    line: list[Span]
     if end.verdict in ("slower", "faster"):
-        line += [f"{_claim(end, result.metric).split()[0]} ", *steps.size(data, end, result.metric)]
+        size, sure = steps.size(data, end, result.metric)
+        line = [second, f" {_claim(end, result.metric).split()[0]} ", size, " than ", first, sure]
     else:
-        sure = steps.certainty(data, end, as_change=False)
-        line += ["costs ", Strong(f"{quantities.factor(end.ratio)}×"), f" as much ({sure})"]
+        size, sure = (
+            Strong(f"{quantities.factor(end.ratio)}×"),
+            f" ({steps.certainty(data, end, as_change=False)})",
+        )
+        line = [second, " costs ", size, " as much as ", first, sure]
     return [*line, ": ", *steps.movement(data, good, bad, end, result.metric)]
 
 

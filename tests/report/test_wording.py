@@ -71,6 +71,11 @@ def test_details_are_folded():
     assert "perf-bisect --good 1.0 --bad 1.9 repro.py" in folded
 
 
+def test_the_whole_gap_is_given_where_the_step_is_clearly_not_it():
+    assert "Overall" not in screen(found())
+    assert "This step is 160% of that gap" in screen(found(share=1.6, interval=(2.4, 2.6)))
+
+
 def test_a_slower_rate_is_called_slower():
     assert "2.00× slower" in markdown(found(RATE, 2)).splitlines()[0]
 
