@@ -91,6 +91,10 @@ class Timings:
     def run_seconds(self) -> float:
         return median(self._durations) if self._durations else 0.0
 
+    @property
+    def longest_run(self) -> float:
+        return max(self._durations)
+
     def reference(self, among: Sequence[str]) -> str | None:
         """The revision whose present level is best known."""
         best = max(among, key=lambda revision: len(self._levels[revision]))

@@ -67,7 +67,7 @@ class PauseTuner:
         self._take_in()
         if self._freedom < self._first_decision:
             return
-        gained = -np.expm1(-self._timings.run_seconds / self._heating)
+        gained = -np.expm1(-self._timings.longest_run / self._heating)
 
         def steady_heat(pause: float) -> Floats:
             kept = self._kept(pause)
@@ -92,7 +92,7 @@ class PauseTuner:
         weight = (misfit / misfit.min()) ** (-self._freedom / 2)
         noise = np.sqrt(misfit.min() / max(1, self._freedom))
         tolerance = max(TOLERANCE, noise / 3)  # no use waiting for what noise swamps
-        run = self._timings.run_seconds
+        run = self._timings.longest_run  # the slower side heats more
         cold = self._excess(np.zeros_like(self._heat), run)
 
         def is_enough(share: float, pause: float) -> bool:
@@ -112,7 +112,8 @@ class PauseTuner:
 
     def _kept(self, idle: float | Floats) -> Floats:
         """The share of its heat that each candidate still has after idling."""
-        return np.exp(-idle / self._cooling)
+        kept: Floats = np.exp(-idle / self._cooling)
+        return kept
 
     def _take_in(self) -> None:
         for run in self._timings.history[self._fitted :]:

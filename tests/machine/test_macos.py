@@ -37,7 +37,7 @@ machdep.cpu.brand_string: Apple M5
       "gpu-core-count" = 10
     }
 """,
-    "-g batt": "Now drawing from 'Battery Power'\n -InternalBattery-0 (id=SECRET)\t87%; discharging; (no estimate)",
+    "-g batt": "Now drawing from 'Battery Power'\n -InternalBattery-0 (id=SECRET)\t87%; discharging",
     "-g": " hibernatefile        /Users/SECRET/sleepimage\n lowpowermode         1\n",
 }
 
@@ -95,7 +95,7 @@ def test_power_mode(line, mode):
 
 
 def test_a_mac_on_mains():
-    batt = "Now drawing from 'AC Power'\n -InternalBattery-0 (id=123)\t80%; AC attached; not charging present: true"
+    batt = "Now drawing from 'AC Power'\n -InternalBattery-0 (id=123)\t80%; AC attached; not charging"
     assert macos.power_source(batt) == "mains"
 
 

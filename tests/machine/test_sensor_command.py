@@ -77,7 +77,8 @@ def test_no_child_outlives_a_killed_pacer(tmp_path):
     code = """
 from bisect_perf.machine.pacing import Pacer
 sensor = "if [ -e keeper ]; then echo $$ > sensor; exec sleep 600; fi; echo 40"
-with Pacer.for_this_machine(delay=0, sensor_command=sensor, max_temp=None, workload_env={}, on_wait=print) as p:
+options = dict(delay=0, sensor_command=sensor, max_temp=None, workload_env={}, on_wait=print)
+with Pacer.for_this_machine(**options) as p:
     while True:
         p.run_block("a", len, float)
 """
