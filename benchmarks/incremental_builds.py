@@ -46,29 +46,17 @@ install(TARGETS parts front DESTINATION generated)
 SOURCE = """\
 #include <algorithm>
 #include <map>
-#include <set>
-#include <sstream>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
-template <class Key> static long tally(std::vector<Key> keys) {
-    std::stable_sort(keys.begin(), keys.end());
-    std::map<Key, std::set<Key>> ordered;
-    std::unordered_map<Key, std::vector<Key>> hashed;
-    std::ostringstream text;
-    for (auto& key : keys) {
-        ordered[key].insert(key);
-        hashed[key].push_back(key);
-        text << key;
-    }
-    return ordered.size() + hashed.size() + text.str().size();
-}
-
 extern "C" const char* versionNUMBER() { return "part NUMBER edit EDIT;"; }
+
 extern "C" long partNUMBER(int n) {
-    return tally(std::vector<int>(n, EDIT)) + tally(std::vector<std::string>(n, "x"))
-        + tally(std::vector<double>(n));
+    std::vector<int> keys(n, EDIT);
+    std::stable_sort(keys.begin(), keys.end());
+    std::map<std::string, int> counts;
+    for (int key : keys) counts[std::to_string(key)]++;
+    return counts.size();
 }
 """
 
