@@ -4,11 +4,13 @@ import os
 import shlex
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bisect_perf.errors import UserError
+
+_running: set[int] = set()
 
 
 class CommandFailed(UserError):
@@ -25,6 +27,17 @@ def kill_group(leader: int) -> None:
     # macOS answers "not permitted" for a group of zombies.
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signal.SIGKILL)
+
+
+@contextmanager
+def killing_all_on_error() -> Iterator[None]:
+    """For commands run by other threads, which Ctrl-C does not reach."""
+    try:
+        yield
+    except BaseException:
+        for leader in list(_running):
+            kill_group(leader)
+        raise
 
 
 def run(
@@ -51,6 +64,7 @@ def run(
         )
     except (FileNotFoundError, PermissionError) as error:
         raise CommandFailed(words, str(error)) from error
+    _running.add(child.pid)
     with child:
         try:
             stdout, stderr = child.communicate(stdin, timeout)
@@ -60,6 +74,8 @@ def run(
         except BaseException:
             kill_group(child.pid)
             raise
+        finally:
+            _running.discard(child.pid)
     if child.returncode:
         raise CommandFailed(words, stdout + stderr)
     return stdout

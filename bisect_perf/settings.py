@@ -72,6 +72,7 @@ class Settings:
     variables: Mapping[str, str] = field(default_factory=dict)
     as_of: datetime | None = None
     build: BuildOptions = BuildOptions()
+    cluster: str = ""
 
     metric: str = ""
     metric_pattern: str = ""

@@ -1,6 +1,8 @@
 """The entry point, and the one place that prints errors."""
 
 import errno
+import gc
+import io
 import os
 import signal
 import sys
@@ -13,8 +15,11 @@ GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIREC
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # collecting while scipy and matplotlib load would cost a third more
     for name in GIT_LOCATIONS:
         os.environ.pop(name, None)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
         signal.signal(signal.SIGHUP, signal.default_int_handler)

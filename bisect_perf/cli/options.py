@@ -90,6 +90,9 @@ WheelUrl = Annotated[
 Subdirectory = Annotated[
     str, _option("--subdirectory", "DIR", BUILDING, "The package's folder in its repository.")
 ]
+Cluster = Annotated[
+    str, _option("--cluster", "ADDRESS", BUILDING, "Build on the workers of this Dask scheduler.")
+]
 
 Delay = Annotated[
     str, _option("--delay", "SECONDS", COOLING, "A fixed pause before each run; 0 turns cooldown off.")

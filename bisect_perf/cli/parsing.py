@@ -57,6 +57,7 @@ def settings_from(given: Mapping[str, Any], words: list[str]) -> Settings:
             wheel_url=text("wheel_url"),
             subdirectory=text("subdirectory"),
         ),
+        cluster=text("cluster"),
         metric=text("metric"),
         metric_pattern=text("metric_regex"),
         min_effect=parse_fraction(text("min_effect"), "--min-effect")

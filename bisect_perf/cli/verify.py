@@ -19,6 +19,7 @@ from bisect_perf.investigation.session import open_session
 from bisect_perf.investigation.verification import Check, Claim, claim_of, settings_for, verify
 from bisect_perf.lab.lab import INTERRUPTED
 from bisect_perf.report.files import load_result
+from bisect_perf.report.privacy import REDACTED
 from bisect_perf.report.result import Result
 from bisect_perf.report.text import one_line
 from bisect_perf.settings import Settings
@@ -72,6 +73,8 @@ def _disclosure(result: Result, claim: Claim, settings: Settings) -> str:
         *(line for patch in build.patches for line in patch.split("\n")),
     ]
     lines = ["This would run the following with your permissions. Packages come from your own index."]
+    if any(REDACTED in line for content in sections.values() for line in content):
+        lines.append(f"{REDACTED} stands where a secret was taken out, so it may not run as it is.")
     for title, content in sections.items():
         if any(content):
             lines += ["", title, *(f"  | {line}" for line in content if line or title.startswith("File "))]

@@ -4,6 +4,7 @@ import tomllib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packaging.utils import canonicalize_name
 
@@ -13,12 +14,15 @@ from bisect_perf.builds.recipe import Recipe
 from bisect_perf.cache.store import Cache
 from bisect_perf.environments.pythons import Python
 from bisect_perf.environments.uv import Uv
+from bisect_perf.environments.uv_settings import UvSettings
 from bisect_perf.errors import UserError
 from bisect_perf.history.addresses import public_address, repository_in
-from bisect_perf.history.index import Index
 from bisect_perf.history.repository import Repository, RepositoryUnreachable
 from bisect_perf.observer import Observer
 from bisect_perf.settings import BuildOptions, Settings
+
+if TYPE_CHECKING:
+    from bisect_perf.history.index import Index
 
 
 def recipe_of(options: BuildOptions) -> Recipe:
@@ -48,12 +52,18 @@ class Sources:
     options: BuildOptions
     cache: Cache
     uv: Uv
-    index: Index
+    uv_settings: UvSettings
     observer: Observer
     main_package: str = ""  # the one that a bare --repo and the build options are for
     _clones: dict[str, Repository] = field(default_factory=dict)
     _projects: dict[str, Project] = field(default_factory=dict)
     _builders: dict[tuple[str, Python, Path | None], Builder] = field(default_factory=dict)
+
+    @cached_property
+    def index(self) -> "Index":
+        from bisect_perf.history.index import Index  # slow to load, and a search of commits needs none
+
+        return Index(self.uv_settings)
 
     def clone(self, source: str) -> Repository:
         if source not in self._clones:

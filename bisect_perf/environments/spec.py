@@ -98,6 +98,11 @@ class Spec:
     def label(self) -> str:
         return self.name or (self.origin.label if self.origin else "pins")
 
+    @property
+    def needs_source_build(self) -> bool:
+        has_local_pin = any(pin.url.startswith("file:") for pin in self.surroundings.pins)
+        return isinstance(self.origin, Commit | WorkingTree) or has_local_pin
+
     @cached_property
     def id(self) -> str:
         what = repr(self.origin.version) if isinstance(self.origin, Published) and self.origin.version else ""

@@ -23,18 +23,9 @@ from unearth.collector import LinkCollectError, fetch_page, parse_html_page, par
 from unearth.fetchers import Fetcher, PyPIClient
 
 from bisect_perf.environments.uv_settings import IndexAddress, UvSettings, default_index_url
-from bisect_perf.errors import UserError
-from bisect_perf.history.releases import Release, ReleaseFile
+from bisect_perf.history.releases import IndexUnreachable, Release, ReleaseFile
 
 ATTEMPTS = 3
-
-
-class IndexUnreachable(UserError):
-    def __init__(self, url: str, error: Exception) -> None:
-        super().__init__(
-            f"The package index at {Link(url).redacted} does not answer: {error or type(error).__name__}",
-            "Check the network and uv's index settings (UV_DEFAULT_INDEX, uv.toml), then run again.",
-        )
 
 
 class Index:
@@ -70,7 +61,7 @@ class Index:
                 archive.seek(0)
                 return BytesHeaderParser().parsebytes(_metadata_in(archive, zipped=not url.endswith(".gz")))
         except (httpx2.HTTPError, zipfile.BadZipFile, tarfile.TarError) as error:
-            raise IndexUnreachable(url, error) from error
+            raise IndexUnreachable(Link(url).redacted, error) from error
 
     @cached_property
     def _client(self) -> PyPIClient:
@@ -97,7 +88,7 @@ class Index:
                 return []
             if attempts > 1:
                 return self._links(url, attempts - 1)
-            raise IndexUnreachable(url, error) from error
+            raise IndexUnreachable(Link(url).redacted, error) from error
 
 
 def _with_credentials(address: IndexAddress) -> str:

@@ -9,8 +9,18 @@ from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from bisect_perf.errors import UserError
+
 # Wheels for some platforms follow weeks later; those for a new Python, years later, are not the release.
 UPLOAD_SPAN = timedelta(days=30)
+
+
+class IndexUnreachable(UserError):
+    def __init__(self, url: str, error: Exception) -> None:
+        super().__init__(
+            f"The package index at {url} does not answer: {str(error) or type(error).__name__}",
+            "Check the network and uv's index settings (UV_DEFAULT_INDEX, uv.toml), then run again.",
+        )
 
 
 @dataclass(frozen=True)

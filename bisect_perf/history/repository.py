@@ -119,6 +119,11 @@ class Repository:
     def count(self, older: str, newer: str) -> int:
         return int(self._ask("rev-list", "--count", f"{older}..{newer}"))
 
+    def between(self, older: str, newer: str, *, every_branch: bool) -> list[str]:
+        """Oldest first, without the two themselves."""
+        order = "--topo-order" if every_branch else "--first-parent"
+        return self._ask("rev-list", "--reverse", order, f"{older}..{newer}").split()[:-1]
+
     def root(self, commit: str) -> str:
         return self._ask("rev-list", "--first-parent", "--max-parents=0", commit)
 

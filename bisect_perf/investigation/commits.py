@@ -1,6 +1,7 @@
 """Narrowing a lead between two source builds to its commits."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,8 +10,8 @@ from bisect_perf.explain.change import describe_commit
 from bisect_perf.history.repository import Repository
 from bisect_perf.investigation.session import Session
 from bisect_perf.investigation.stages import effect_of, inverted, narrowed, search_stage
-from bisect_perf.report.result import Culprit
-from bisect_perf.search.bench import Untestable
+from bisect_perf.report.result import Culprit, Suspect
+from bisect_perf.search.bench import OutOfBudget, Untestable
 from bisect_perf.search.findings import Findings, Step
 
 MOST_DESCRIBED = 50
@@ -57,6 +58,11 @@ def search_commits(session: Session, lead: Culprit, base: Spec, *, clean: bool =
         book.gradual = earlier[2]
         return search_commits(session, lead, base, clean=True)
     book.offsets += filter(None, offsets)
+    book.suspects += [
+        Suspect(before=step.before, after=step.after, candidates=len(step.suspects))
+        for step, culprit in zip(findings.steps, culprits, strict=True)
+        if culprit is None
+    ]
     return [
         inner
         for culprit in filter(None, culprits)
@@ -84,35 +90,46 @@ def _with_commits(
 ) -> Culprit:
     address = repository.address
     details = [describe_commit(repository.git_dir, commit, address) for commit in hashes[:MOST_DESCRIBED]]
-    note = "This is on the older end's own branch: the newer end lacks it." if step.missing else ""
-    return narrowed(session, lead, step, commits=hashes, commit_details=details, note=note, **changes)
+    return narrowed(
+        session, lead, step, commits=hashes, commit_details=details, missing=step.missing, **changes
+    )
 
 
-def _is_incremental(session: Session, revision: str) -> bool:
-    environment = session.lab.subjects[revision].environment
-    return bool(environment and environment.wheel and environment.wheel.incremental)
+def _in_doubt(session: Session, revisions: Sequence[str]) -> list[str]:
+    """Builds that may hold stale files, and published ones that stand beside builds made here."""
+    environments = (session.lab.subjects[revision].environment for revision in revisions)
+    wheels = {each.spec.id: each.wheel for each in environments if each and each.wheel}
+    mixed = len({wheel.downloaded for wheel in wheels.values()}) > 1
+    return [
+        revision for revision, wheel in wheels.items() if wheel.incremental or (mixed and wheel.downloaded)
+    ]
 
 
 def _may_be_stale(session: Session, findings: Findings) -> bool:
     """Stale files can also hide a step, and then there is no pair to confirm."""
-    return not findings.steps and any(_is_incremental(session, point.revision) for point in findings.curve)
+    return not findings.steps and bool(_in_doubt(session, [point.revision for point in findings.curve]))
 
 
-def rebuilt_clean(session: Session, revision: str) -> str:
-    if not _is_incremental(session, revision):
-        return revision
-    spec = session.lab.spec(revision)
-    return session.lab.add(spec.at(replace(commit_of(session, revision), clean=True), spec.name))
+def rebuilt_clean(session: Session, pair: Sequence[str]) -> list[str]:
+    lab = session.lab
+    clean = {
+        revision: lab.spec(revision).at(
+            replace(commit_of(session, revision), clean=True), lab.spec(revision).name
+        )
+        for revision in _in_doubt(session, pair)
+    }
+    lab.foresee(list(clean.values()))
+    return [lab.add(clean[revision]) if revision in clean else revision for revision in pair]
 
 
 def _confirmed_clean(session: Session, culprit: Culprit) -> Culprit | None:
     """None where the step is not there in builds that cannot hold stale files."""
     lab, pair = session.lab, (culprit.before, culprit.after)
-    clean = tuple(rebuilt_clean(session, revision) for revision in pair)
-    if clean == pair:
+    if not _in_doubt(session, pair):
         return culprit
     session.observer.stage("Confirming on clean builds")
-    with suppress(Untestable):
+    with suppress(Untestable, OutOfBudget):
+        clean = rebuilt_clean(session, pair)
         if list(map(lab.prepare, clean)) == list(map(lab.prepare, pair)):
             return culprit
         slower = culprit.ratio > 1

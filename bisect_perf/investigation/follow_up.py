@@ -8,7 +8,7 @@ from dataclasses import replace
 from bisect_perf.environments.spec import Commit, Spec
 from bisect_perf.explain.change import Change, read_change
 from bisect_perf.explain.profile import profile_difference
-from bisect_perf.history.index import IndexUnreachable
+from bisect_perf.history.releases import IndexUnreachable
 from bisect_perf.history.repository import Repository, RepositoryUnreachable
 from bisect_perf.investigation.ends import Ends
 from bisect_perf.investigation.revisions import published

@@ -39,7 +39,7 @@ def recorded(session: Session, outcome: Outcome) -> Result:
         package=str(first.spec.package) if first and first.spec.package else "",
         seeking=book.seeking,
         sides=book.sides,
-        notes=book.notes,
+        notes=list(dict.fromkeys([*book.notes, *_build_notes(subjects)])),
         advice=book.advice,
         min_effect=settings.min_effect,
         false_blame_bound=FALSE_BLAME_BOUND,
@@ -74,6 +74,11 @@ def recorded(session: Session, outcome: Outcome) -> Result:
         tool_version=version("perf-bisect"),
         finished=datetime.now(UTC).isoformat(timespec="seconds"),
     )
+
+
+def _build_notes(subjects: list[Subject]) -> list[str]:
+    wheels = (subject.environment.wheel for subject in subjects if subject.environment)
+    return [f"In source builds: {note.rstrip('.')}." for wheel in wheels if wheel for note in wheel.notes]
 
 
 def _revision(session: Session, subject: Subject) -> Revision:

@@ -20,8 +20,7 @@ from bisect_perf.environments.pythons import (
 from bisect_perf.environments.spec import Commit, Published
 from bisect_perf.errors import UserError
 from bisect_perf.history.addresses import split_git_revision
-from bisect_perf.history.index import IndexUnreachable
-from bisect_perf.history.releases import Release, as_version, find_release, neighbours
+from bisect_perf.history.releases import IndexUnreachable, Release, as_version, find_release, neighbours
 from bisect_perf.history.repository import Repository, RepositoryUnreachable
 from bisect_perf.history.tags import version_tags
 from bisect_perf.investigation.session import Session

@@ -12,6 +12,7 @@ from typing import Literal
 from bisect_perf.build_table import read_build_table, read_patch
 from bisect_perf.cache.store import Cache, digest
 from bisect_perf.cache.upkeep import enforce_cap
+from bisect_perf.cluster.rounds import open_cluster
 from bisect_perf.environments.factory import Environments
 from bisect_perf.environments.frozen import Frozen, is_frozen, read_frozen
 from bisect_perf.environments.resolver import Resolver
@@ -20,7 +21,6 @@ from bisect_perf.environments.uv import Uv
 from bisect_perf.environments.uv_settings import read_uv_settings
 from bisect_perf.environments.venvs import Venvs
 from bisect_perf.errors import UserError
-from bisect_perf.history.index import Index
 from bisect_perf.lab.journal import Journal, open_journal
 from bisect_perf.lab.lab import INTERRUPTED, Lab
 from bisect_perf.lab.trial import Trials
@@ -133,11 +133,12 @@ def open_session(settings: Settings, observer: Observer, revisions: Sequence[str
         )
         runner = stack.enter_context(closing(Runner(scratch)))
         trials = Trials(workload, settings, runner, scratch, cache.root / "checkouts")
-        lab = Lab(
-            settings, Workshop(environments, cache, journal, observer), trials, pacer, journal, observer
-        )
+        sources, cluster = environments.sources, None
+        if settings.cluster:
+            cluster = stack.enter_context(open_cluster(settings.cluster, sources, scratch))
+        workshop = Workshop(environments, cache, journal, observer, cluster)
+        lab = Lab(settings, workshop, trials, pacer, journal, observer)
         search = Search(lab, settings.min_effect, journal.seed)
-        sources = environments.sources
         session = Session(
             settings,
             observer,
@@ -187,7 +188,7 @@ def _environments(
     sdist_uv = replace(uv, env={**uv.env, **options.variables})
     arguments = tuple(f"--config-setting={setting}" for setting in options.config_settings)
     return Environments(
-        Sources(settings, options, cache, uv, Index(uv_settings), observer),
+        Sources(settings, options, cache, uv, uv_settings, observer),
         Resolver(sdist_uv, arguments, scratch),
         Venvs(cache, sdist_uv, uv_settings, arguments, build_key),
     )
@@ -195,7 +196,7 @@ def _environments(
 
 def _journal_key(settings: Settings, workload: PinnedWorkload, environments: Environments) -> str:
     """Limits are left out, so that a run stopped by one can go on with a higher one."""
-    question = replace(settings, max_time=None, max_runs=0, check_latest=False, profile=True)
+    question = replace(settings, max_time=None, max_runs=0, check_latest=False, cluster="", profile=True)
     inherited = {name: value for name, value in os.environ.items() if _may_change_speed(name)}
     return digest(
         {**vars(question), "command_line": None, "script": None},

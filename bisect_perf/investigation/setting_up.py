@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from bisect_perf.environments.active import providers
 from bisect_perf.environments.pythons import Python
+from bisect_perf.environments.resolver import CannotInstall
 from bisect_perf.environments.spec import Package, Pin, Spec, Surroundings
 from bisect_perf.errors import UserError
 from bisect_perf.history.addresses import pinned_url
@@ -45,9 +46,9 @@ def base_spec(session: Session, package: Package, python: Python) -> Spec:
 def running(session: Session, specs: Sequence[Spec], *, share_pins: bool = True) -> list[str]:
     """Install each and run it once. Raises Untestable for the first that cannot be made to work."""
     while True:
-        revisions = (
-            _with_shared_pins(session, specs) if share_pins else [session.lab.add(spec) for spec in specs]
-        )
+        aligned = _with_shared_pins(session, specs) if share_pins else specs
+        session.lab.foresee(aligned)
+        revisions = [session.lab.add(spec) for spec in aligned]
         try:
             for revision in revisions:
                 session.lab.first_run(revision)
@@ -98,24 +99,35 @@ def _as_reference(subject: Subject) -> RunRecord:
     return subject.first_run
 
 
-def _with_shared_pins(session: Session, specs: Sequence[Spec]) -> list[str]:
+def _with_shared_pins(session: Session, specs: Sequence[Spec]) -> list[Spec]:
     """Give all the same version of every other package, wherever their requirements allow."""
     preferred = {pin.name: pin for spec in specs for pin in spec.surroundings.pins if spec.package}
+    session.lab.foresee([spec for spec in specs if spec.needs_source_build])
 
-    def prepared(spec: Spec) -> tuple[str, dict[str, Pin]]:
-        if spec.package:
-            spec = spec.within(replace(spec.surroundings, pins=tuple(preferred.values())))
-        environment = session.lab.environment(revision := session.lab.add(spec))
-        return revision, environment.pins_besides(spec.package.name) if spec.package else {}
+    def preferring(spec: Spec) -> Spec:
+        pins = tuple(preferred.values())
+        return spec.within(replace(spec.surroundings, pins=pins)) if spec.package else spec
 
     first_pass = []
-    for spec in reversed(specs):
-        first_pass.append(prepared(spec))
+    for spec in map(preferring, reversed(specs)):
+        first_pass.append((spec, _other_pins(session, spec)))
         preferred |= first_pass[-1][1]
     return [
-        revision if pins.items() <= preferred.items() else prepared(spec)[0]
-        for spec, (revision, pins) in zip(specs, reversed(first_pass), strict=True)
+        spec if pins.items() <= preferred.items() else preferring(spec) for spec, pins in first_pass[::-1]
     ]
+
+
+def _other_pins(session: Session, spec: Spec) -> dict[str, Pin]:
+    if spec.package is None:
+        return {}
+    if spec.needs_source_build:  # its requirements are known only once it is built
+        return session.lab.environment(session.lab.add(spec)).pins_besides(spec.package.name)
+    try:
+        with session.observer.busy(f"Resolving {spec.label}"), session.cache.working():
+            pins = session.environments.pins(spec)
+    except CannotInstall:
+        return {}  # preparing it will tell
+    return {name: pin for name, pin in pins.items() if name != spec.package.name}
 
 
 def _borrowed(session: Session, subject: Subject) -> list[Pin]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from packaging.version import Version
 
 from bisect_perf.environments.spec import Commit, Package, Spec
-from bisect_perf.history.index import IndexUnreachable
+from bisect_perf.history.releases import IndexUnreachable
 from bisect_perf.history.repository import RepositoryUnreachable
 from bisect_perf.history.tags import version_tags
 from bisect_perf.investigation.commits import (
@@ -137,6 +137,7 @@ class _Tagged:
 
     def _hopeless(self, ends: list[str]) -> str:
         """With one broken end the search works inward; with two for want of a tool, nothing will build."""
+        self.lab.foresee([self.lab.spec(end) for end in ends])
         if any([self.lab.is_testable(end) for end in ends]):  # noqa: C419 - both are to be tried
             return ""
         tools = [fault.missing_tool for end in ends if (fault := self.lab.subjects[end].fault)]
@@ -150,10 +151,7 @@ class _Tagged:
             verdict = self.session.holds(
                 *self.session.book.fast_and_slow(*ends), math.log(self.lead.ratio)
             ).verdict
-            if (
-                verdict in ("same", "faster")
-                and (clean := [rebuilt_clean(self.session, end) for end in ends]) != ends
-            ):
+            if verdict in ("same", "faster") and (clean := rebuilt_clean(self.session, ends)) != ends:
                 ends[:] = clean
                 return self._gap_is_gone(ends)
         except Untestable:

@@ -10,6 +10,7 @@ from bisect_perf.environments.factory import Environment
 from bisect_perf.environments.resolver import CannotInstall
 from bisect_perf.environments.spec import Spec
 from bisect_perf.lab.journal import Block, Journal, RunRecord
+from bisect_perf.lab.preloading import Preloading
 from bisect_perf.lab.subject import Subject
 from bisect_perf.lab.trial import Trials
 from bisect_perf.lab.workshop import Workshop
@@ -57,6 +58,7 @@ class Lab:
         self._recent_seconds: list[float] = []
         self._blocks = self._new_runs = 0
         self._flaky = False
+        self._preloading = Preloading()
 
     def add(self, spec: Spec) -> str:
         self._specs.setdefault(spec.id, spec)
@@ -64,6 +66,10 @@ class Lab:
 
     def spec(self, revision: str) -> Spec:
         return self._specs[revision]
+
+    def foresee(self, specs: Sequence[Spec]) -> None:
+        with self._interruptible():
+            self._workshop.foresee([spec for spec in specs if spec.id not in self.subjects])
 
     def environment(self, revision: str) -> Environment:
         self.prepare(revision)
@@ -117,8 +123,10 @@ class Lab:
 
     def narrowed(self, progress: Progress) -> None:
         self.progress = progress
-        before, after = (self._specs[end].label for end in (progress.before, progress.after))
-        self._observer.narrowed(before, after, progress.candidates)
+        before, after = self._specs[progress.before], self._specs[progress.after]
+        self._observer.narrowed(before.label, after.label, progress.candidates)
+        if self._workshop.cluster:
+            self._workshop.cluster.narrowed(before, after)
         self._count()
 
     @contextmanager
@@ -155,6 +163,8 @@ class Lab:
             return cost_of(reading) if reading and purpose != WARM_UP and len(attempts) == 1 else None
 
         with self._interruptible(), self._workshop.cache.timing():
+            if purpose != WARM_UP:
+                self._preloading.finish()
             paced = self._pacer.run_block(
                 [subject.spec.id for subject in subjects], lambda id: self._attempts(by_id[id], purpose), cost
             )
@@ -226,7 +236,11 @@ class Lab:
                 )
             )
             self.run_time += record.seconds
-            self._recent_seconds = [*self._recent_seconds[-19:], record.seconds + record.conditions.waited]
+            if block.purpose != WARM_UP:  # a resumed run has more of those, and must steer the same way
+                self._recent_seconds = [
+                    *self._recent_seconds[-19:],
+                    record.seconds + record.conditions.waited,
+                ]
             if not record.failure and not record.timed_out:
                 subject.outputs.append(record.output)
         self._count()

@@ -6,6 +6,7 @@ from bisect_perf.search.rig import Rig
 
 FIRST_RUNS = 5000  # until a step is confirmed
 FURTHER_RUNS = 600  # after each step, on stretches that look like holding another
+FURTHER_SECONDS, FEWEST_FURTHER_RUNS = 200, 200  # fewer of those where runs are slow
 DOUBT_RUNS = 32  # after each step, on stretches that look level: at least this, or an eighth of those so far
 
 
@@ -20,7 +21,8 @@ class Effort:
     def renew(self) -> None:
         """A step was confirmed, so the answer is no longer at stake: only its completeness is."""
         runs = self._rig.runs
-        self._run_limit = runs + FURTHER_RUNS
+        affordable = round(FURTHER_SECONDS / (self._rig.bench.run_seconds() + 1e-6))
+        self._run_limit = runs + min(FURTHER_RUNS, max(FEWEST_FURTHER_RUNS, affordable))
         self._doubt_limit = runs + max(DOUBT_RUNS, (runs - self._start) // 8)
         self._build_limit = self._rig.builds + self._further_builds
 

@@ -1,0 +1,1 @@
+"""perf-bisect, `asv find` and `git bisect run` with hyperfine, side by side."""
