@@ -30,7 +30,15 @@ from bisect_perf.errors import UsageError
 __all__ = ["BuildFailed", "Builder", "Wheel"]
 
 _LEAST_FREE_BYTES = 250 * MEGABYTE
-_BEST_FIRST: tuple[Grade, ...] = ("downloaded", "clean", "incremental")
+
+
+def _grades(clean: bool) -> tuple[Grade, ...]:
+    """Best first."""
+    return ("clean",) if clean else ("downloaded", "clean", "incremental")
+
+
+def _name(commit: str, submodule_at: tuple[str, str] | None) -> str:
+    return f"{commit}-{digest(submodule_at)}" if submodule_at else commit
 
 
 class Builder:
@@ -58,11 +66,11 @@ class Builder:
             )
         self._cache = cache
         self._uv = uv
-        self._git_dir = git_dir.absolute()
-        self._origin = origin
-        self._package = package.partition("[")[0]
-        self._python = python.absolute()
-        self._recipe = recipe
+        self.git_dir = git_dir.absolute()
+        self.origin = origin
+        self.package = package.partition("[")[0]
+        self.python = python.absolute()
+        self.recipe = recipe
         self._clones = submodule_clones
         self._on_line = on_line
         self._submodules = Submodules(cache, origin, submodule_clones, on_line)
@@ -70,28 +78,45 @@ class Builder:
 
     @cached_property
     def toolchain(self) -> Toolchain:
-        return Toolchain.find(self._python, {**os.environ, **self._recipe.variables})
+        return Toolchain.find(self.python, {**os.environ, **self.recipe.variables})
 
     @cached_property
     def key(self) -> str:
-        return digest(canonicalize_name(self._package), asdict(self.toolchain), self._recipe.key())
+        return digest(canonicalize_name(self.package), asdict(self.toolchain), self.recipe.key())
 
-    def is_cached(self, commit: str) -> bool:
-        entry = f"{self._cache.root}/wheels/{self.key}-{commit}"
-        return os.path.isdir(entry) and any(os.path.isdir(f"{entry}/{grade}") for grade in _BEST_FIRST)
+    @cached_property
+    def tool_pins(self) -> Path:
+        """The file that holds every build to the same versions of the build tools."""
+        tools = self._cache.entry("wheels", f"{self.key}-tools")
+        tools.mkdir(exist_ok=True)
+        return tools / "pins.txt"
+
+    def is_cached(
+        self, commit: str, *, clean: bool = False, submodule_at: tuple[str, str] | None = None
+    ) -> bool:
+        entry = f"{self._cache.root}/wheels/{self.key}-{_name(commit, submodule_at)}"
+        return os.path.isdir(entry) and any(os.path.isdir(f"{entry}/{grade}") for grade in _grades(clean))
+
+    @contextmanager
+    def receiving(self, commit: str, submodule_at: tuple[str, str] | None) -> Iterator[Shelf]:
+        """The place for what a builder with the same key made elsewhere."""
+        with self._shelf(_name(commit, submodule_at)) as shelf:
+            yield shelf
+
+    def remember_failure(self, shelf: Shelf, failed: BuildFailed) -> None:
+        self._failures[shelf.entry] = failed
 
     def build(
         self, commit: str, *, clean: bool = False, submodule_at: tuple[str, str] | None = None
     ) -> Wheel:
         """With `clean`, the wheel is built here and from nothing: never incremental, never downloaded."""
-        name = f"{commit}-{digest(submodule_at)}" if submodule_at else commit
-        with self._shelf(name) as shelf:
-            if wheel := self._cached(shelf, ("clean",) if clean else _BEST_FIRST, self._submodules):
+        with self._shelf(_name(commit, submodule_at)) as shelf:
+            if wheel := self._cached(shelf, _grades(clean), self._submodules):
                 return wheel
-            if self._recipe.wheel_url and not clean and not submodule_at:
+            if self.recipe.wheel_url and not clean and not submodule_at:
                 wheel = self._download(commit, shelf)
             moved = dict([submodule_at] if submodule_at else [])
-            return wheel or self._make(shelf, (self._git_dir, commit), None, self._submodules, moved, clean)
+            return wheel or self._make(shelf, (self.git_dir, commit), None, self._submodules, moved, clean)
 
     def build_tree(self, path: Path) -> Wheel:
         tree = WorkingTree.read(path)
@@ -103,7 +128,7 @@ class Builder:
 
     def submodule_git_dir(self, commit: str, path: str) -> Path | None:
         """For reading only: it may be the user's own. `path` may lead into a submodule's submodule."""
-        git_dir = self._git_dir
+        git_dir = self.git_dir
         parent: Submodule | None = None
         while parent is None or parent.path != path:
             _, links = tree_of(git_dir, commit)
@@ -128,9 +153,9 @@ class Builder:
 
     @staticmethod
     def _cached(shelf: Shelf, grades: tuple[Grade, ...], submodules: Submodules) -> Wheel | None:
-        for wheel, missing in filter(None, map(shelf.find, grades)):
+        for wheel in filter(None, map(shelf.find, grades)):
             # Made without a submodule that is now at hand, it would differ from its new neighbours.
-            if not any(map(submodules.locate, missing)):
+            if not any(map(submodules.locate, wheel.missing)):
                 return wheel
         return None
 
@@ -138,7 +163,7 @@ class Builder:
         started = time.monotonic()
         failure.require_space(shelf.entry, _LEAST_FREE_BYTES)
         self._on_line("Looking for a published wheel")
-        wheel = published.download(self._recipe.wheel_url, commit, self._package, self.toolchain, shelf.entry)
+        wheel = published.download(self.recipe.wheel_url, commit, self.package, self.toolchain, shelf.entry)
         if wheel is None:
             return None
         log = shelf.entry / "download.log"
@@ -157,22 +182,20 @@ class Builder:
         if shelf.entry in self._failures:
             raise self._failures[shelf.entry]
         root = self._cache.entry(
-            "checkouts", digest(self.key, self._python, tree.top if tree else self._origin)
+            "checkouts", digest(self.key, self.python, tree.top if tree else self.origin)
         )
-        tools = self._cache.entry("wheels", f"{self.key}-tools")
-        tools.mkdir(exist_ok=True)
         workspace = Workspace(root)
         log = shelf.entry / "build.log"
         with self._cache.writing(root), workspace.opened():
             failure.require_space(root, _LEAST_FREE_BYTES + 10 * workspace.state.wheel_bytes)
             log.write_text("")
             inherited = git.outside_any_repository(self._uv.env)
-            env = workspace.variables(inherited, dict(self._recipe.variables), Path(self._uv.binary).parent)
+            env = workspace.variables(inherited, dict(self.recipe.variables), Path(self._uv.binary).parent)
             shell = Shell(env, log, self._on_line)
-            backend = Backend(self._uv, self._python, self._recipe, workspace, shell, tools / "pins.txt")
-            job = Job(self._package, head, tree, Checkout(workspace, submodules, moved), backend)
+            backend = Backend(self._uv, self.python, self.recipe, workspace, shell, self.tool_pins)
+            job = Job(self.package, head, tree, Checkout(workspace, submodules, moved), backend)
             outcome = job.run(shelf, clean=clean)
         if isinstance(outcome, BuildFailed):
-            self._failures[shelf.entry] = outcome
+            self.remember_failure(shelf, outcome)
             raise outcome
         return outcome

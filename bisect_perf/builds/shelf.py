@@ -28,6 +28,11 @@ class Wheel:
     log: Path
     downloaded: bool = False
     notes: tuple[str, ...] = ()
+    missing: tuple[Submodule, ...] = ()  # the submodules that it was built without
+
+    @property
+    def grade(self) -> Grade:
+        return "downloaded" if self.downloaded else "incremental" if self.incremental else "clean"
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,7 @@ class Shelf:
 
     entry: Path
 
-    def find(self, grade: Grade, *, cached: bool = True) -> tuple[Wheel, list[Submodule]] | None:
-        """The wheel, and the submodules that it was built without."""
+    def find(self, grade: Grade, *, cached: bool = True) -> Wheel | None:
         folder = self.entry / grade
         try:
             facts = json.loads((folder / "wheel.json").read_text())
@@ -45,7 +49,7 @@ class Shelf:
                 return None
         except (OSError, ValueError):
             return None
-        wheel = Wheel(
+        return Wheel(
             path=folder / facts["name"],
             seconds=facts["seconds"],
             incremental=grade == "incremental",
@@ -53,8 +57,8 @@ class Shelf:
             log=folder / "build.log",
             downloaded=grade == "downloaded",
             notes=tuple(facts["notes"]),
+            missing=tuple(Submodule(**missing) for missing in facts["missing"]),
         )
-        return wheel, [Submodule(**missing) for missing in facts["missing"]]
 
     def put(
         self,
@@ -80,4 +84,4 @@ class Shelf:
         partial.rename(self.entry / grade)
         found = self.find(grade, cached=False)
         assert found
-        return found[0]
+        return found

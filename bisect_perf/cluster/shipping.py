@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from bisect_perf import process
-from bisect_perf.builds.builder import Builder, Wheel
+from bisect_perf.builds.builder import Builder
 from bisect_perf.builds.checkout import tree_of
 from bisect_perf.cache.store import digest
 from bisect_perf.cluster.orders import Order, Parcel, Setup
@@ -67,19 +67,20 @@ class Shipping:
         builder, commit = job.builder, job.commit
         if parcel.failure and parcel.failure.missing_tool:
             raise ValueError(f"it lacks {parcel.failure.missing_tool}")
-        log = self.scratch / "delivered.log"
-        log.write_bytes(parcel.log)
-        if parcel.failure:
-            builder.shelve_failure(commit.hash, commit.submodule_at, parcel.failure, log)
-        elif hashlib.sha256(parcel.wheel).hexdigest() != parcel.sha256:
+        if not parcel.failure and hashlib.sha256(parcel.wheel).hexdigest() != parcel.sha256:
             raise ValueError("its wheel arrived damaged")
-        else:
-            path = self.scratch / Path(parcel.name).name
-            path.write_bytes(parcel.wheel)
-            wheel = Wheel(path, parcel.seconds, parcel.grade, False, log, parcel.notes, parcel.missing)
-            builder.shelve(commit.hash, commit.submodule_at, wheel)
-            if parcel.tool_pins and not builder.tool_pins.exists():
-                builder.tool_pins.write_text(parcel.tool_pins)
+        with builder.receiving(commit.hash, commit.submodule_at) as shelf:
+            log = shelf.entry / "build.log"
+            log.write_bytes(parcel.log)
+            if parcel.failure:
+                parcel.failure.log = log
+                builder.remember_failure(shelf, parcel.failure)
+            else:
+                wheel = self.scratch / Path(parcel.name).name
+                wheel.write_bytes(parcel.wheel)
+                shelf.put(parcel.grade, wheel, log, parcel.seconds, parcel.notes, parcel.missing)
+        if parcel.tool_pins and not builder.tool_pins.exists():
+            builder.tool_pins.write_text(parcel.tool_pins)
         self.delivered.add(job)
 
     def _bundle(self, git_dir: Path) -> str:

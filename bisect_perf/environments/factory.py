@@ -85,11 +85,10 @@ class Environments:
         return Environment(spec, self.venvs.make(spec.surroundings.python, pins), wheel)
 
     def is_built(self, spec: Spec) -> bool:
-        if spec.package and isinstance(spec.origin, Commit) and not spec.origin.submodule_at:
-            return self.sources.builder(spec.package.name, spec.surroundings.python).is_cached(
-                spec.origin.hash
-            )
-        return False
+        if not (spec.package and isinstance(commit := spec.origin, Commit)):
+            return False
+        builder = self.sources.builder(spec.package.name, spec.surroundings.python)
+        return builder.is_cached(commit.hash, clean=commit.clean, submodule_at=commit.submodule_at)
 
     def pins(self, spec: Spec, wheel: Wheel | None = None) -> dict[str, Pin]:
         surroundings, package = spec.surroundings, spec.package

@@ -118,7 +118,8 @@ def rebuilt_clean(session: Session, pair: Sequence[str]) -> list[str]:
         )
         for revision in _in_doubt(session, pair)
     }
-    lab.foresee(list(clean.values()))
+    if clean:
+        lab.foresee(list(clean.values()))
     return [lab.add(clean[revision]) if revision in clean else revision for revision in pair]
 
 

@@ -9,6 +9,7 @@ from bisect_perf.environments.resolver import CannotInstall
 from bisect_perf.environments.spec import Package, Published, Spec, Surroundings
 from bisect_perf.errors import UsageError, UserError
 from bisect_perf.history.releases import Release
+from bisect_perf.investigation.commits import rebuilt_clean
 from bisect_perf.investigation.naming import choose_package, named_by_source, parse_package
 from bisect_perf.investigation.revisions import (
     Named,
@@ -68,6 +69,12 @@ def start_ends(session: Session) -> Ends:
             return ends
     assert first_failure
     raise first_failure
+
+
+def clean_ends(session: Session, ends: Ends) -> Ends | None:
+    """The ends built from nothing, where stale files could have hidden their difference."""
+    good, bad = rebuilt_clean(session, [ends.good, ends.bad])
+    return None if (good, bad) == (ends.good, ends.bad) else replace(ends, good=good, bad=bad)
 
 
 def dated_ends(session: Session, ends: Ends) -> Ends | None:

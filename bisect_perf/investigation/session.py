@@ -2,6 +2,7 @@
 
 import math
 import os
+import resource
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -35,6 +36,8 @@ from bisect_perf.search.verdicts import Judgement
 from bisect_perf.settings import Settings
 from bisect_perf.workload.pinned import PinnedWorkload
 from bisect_perf.workload.runner import Runner
+
+OPEN_FILES = 1024
 
 
 @dataclass
@@ -113,6 +116,7 @@ class Session:
 
 @contextmanager
 def open_session(settings: Settings, observer: Observer, revisions: Sequence[str]) -> Iterator[Session]:
+    _allow_many_open_files()
     with ExitStack() as stack:
         cache = stack.enter_context(closing(Cache()))
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="perf-bisect-"))).resolve()
@@ -163,7 +167,14 @@ def open_session(settings: Settings, observer: Observer, revisions: Sequence[str
             raise
         if not lab.stopped:
             journal.discard()
-        enforce_cap(cache)
+    enforce_cap(cache)  # now that nothing of this run is in use
+
+
+def _allow_many_open_files() -> None:
+    """Each cache entry in use holds one, and macOS starts at 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < OPEN_FILES:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(OPEN_FILES, hard) if hard > 0 else OPEN_FILES, hard))
 
 
 def _environments(

@@ -59,7 +59,7 @@ class Workshop:
         if earlier and earlier.failure:
             subject = Subject(spec, fault=CannotInstall(earlier.failure, earlier.details, earlier.log))
         else:
-            subject = self._made_early.pop(spec.id, None) or self._make_now(spec)
+            subject = self._made_early.pop(spec.id) if spec.id in self._made_early else self._make_now(spec)
         if earlier:
             subject.build_seconds, subject.built = earlier.seconds, earlier.built
         elif not (subject.fault and subject.fault.missing_tool):  # which may be installed before resuming

@@ -2,6 +2,7 @@
 
 import subprocess
 
+from bisect_perf.builds.job import WORTH_REUSING_SECONDS
 from tests.end_to_end.world import Repo, costing, pyproject
 
 LOADER = """
@@ -109,3 +110,25 @@ def test_wheels_in_lock_step_are_replaced_together_by_a_source_build(world):
 
     assert (done.culprit["package"], done.culprit["commits"]) == ("lib", [commits["2.0"]])
     assert not any("lib-cpu" in each["pins"] for each in done.result["revisions"] if each["source"])
+
+
+def test_an_incremental_build_that_goes_stale_blames_no_innocent(world):
+    """Its build tool never notices a change, and a clean build is slow enough to be worth reusing."""
+    steps = f"""
+        import os, shutil, time
+        if not os.path.exists("build/CMakeCache.txt"):
+            time.sleep({WORTH_REUSING_SECONDS})
+            os.makedirs("build", exist_ok=True)
+            open("build/CMakeCache.txt", "w").write("COST = " + open("cost.txt").read())
+        shutil.copy("build/CMakeCache.txt", "lib/__init__.py")
+    """
+    repo = world.repo()
+    repo.write({"steps.py": steps})
+    commits = [
+        repo.commit(files={"cost.txt": cost, "lib/n": str(n)}) for n, cost in enumerate(["10", "30", "30"])
+    ]
+
+    done = world.bisect(commits[0], commits[2], "--repo", repo.path, "--metric", "step")
+
+    assert done.culprit["commits"] == [commits[1]]
+    assert "stale files" in done.notes
