@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.peers.repositories import Staged
 
 BIN = Path(sys.executable).parent
-TIME_LIMIT = "5m"
+TIME_LIMIT = "3m"  # so that the whole benchmark fits in an hour
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def perf_bisect(staged: Staged, folder: Path) -> Answer:
 
 def asv_find(staged: Staged, folder: Path) -> Answer:
     """Its own timing defaults, with uv for the environment, builds and installs."""
-    calls = folder / "calls"
+    calls, uv = folder / "calls", shlex.quote(str(BIN / "uv"))
     (folder / "benchmarks").mkdir()
     (folder / "benchmarks" / "__init__.py").write_text(
         "import spin\n\ndef time_work():\n    spin.work()\n"
@@ -86,9 +86,9 @@ def asv_find(staged: Staged, folder: Path) -> Answer:
         "branches": ["main"],
         "environment_type": "uv",
         "pythons": [f"{sys.version_info.major}.{sys.version_info.minor}"],
-        "build_command": ["uv build --wheel --python {env_dir} -o {build_cache_dir} {build_dir}"],
-        "install_command": ["uv pip install --python {env_dir} --reinstall --no-cache {wheel_file}"],
-        "uninstall_command": ["return-code=any uv pip uninstall --python {env_dir} spin"],
+        "build_command": [uv + " build --wheel --python {env_dir} -o {build_cache_dir} {build_dir}"],
+        "install_command": [uv + " pip install --python {env_dir} --reinstall --no-cache {wheel_file}"],
+        "uninstall_command": [uv + " pip uninstall --python {env_dir} spin"],
     }
     (folder / "asv.conf.json").write_text(json.dumps(configuration))
     home = {"HOME": str(folder)}  # for its machine file
