@@ -72,6 +72,7 @@ class Settings:
     variables: Mapping[str, str] = field(default_factory=dict)
     as_of: datetime | None = None
     build: BuildOptions = BuildOptions()
+    build_is_complete: bool = False  # it already holds what the script's table says
     cluster: str = ""
 
     metric: str = ""

@@ -26,6 +26,10 @@ def rough_time(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 class PlainDisplay:
     def __init__(self, console: Console) -> None:
         self._console = console
@@ -59,7 +63,9 @@ class PlainDisplay:
         if not self._warned_of_length and (tally.seconds_left or 0) > LONG_JOB:
             self._warned_of_length = True
             left = rough_time(tally.seconds_left or 0)
-            self.note(f"Expect about {tally.builds_left} more builds and {left} for this stage.")
+            self.note(
+                f"This stage should take about {left} more, with {_counted(tally.builds_left, 'build')}."
+            )
 
     def waiting(self, seconds_left: float, reason: str) -> None:
         if seconds_left >= LONG_WAIT and not self._waiting:
@@ -68,13 +74,13 @@ class PlainDisplay:
 
     def _totals(self) -> str:
         left = self._tally.seconds_left
-        return f"{self._tally.builds} builds, {self._tally.runs} runs" + (
+        return f"{_counted(self._tally.builds, 'build')}, {_counted(self._tally.runs, 'run')}" + (
             f", about {rough_time(left)} to go" if left else ""
         )
 
     def _say(self, text: str, style: str = "") -> None:
         indent = " " * (len(text) - len(text.lstrip()))
-        self._console.print(Text(indent + one_line(text, 2000), style), soft_wrap=True)
+        self._console.print(Text(indent + one_line(text.lstrip(), 2000), style), soft_wrap=True)
 
 
 class LiveDisplay(PlainDisplay):

@@ -75,9 +75,11 @@ def run_comparison(settings: Settings, destination: Destination, *, fail_if_slow
 
 
 def publish(result: Result, destination: Destination) -> Path:
-    show_result(Console(highlight=False), result)
     folder = destination.made()
-    write_reports(result, folder, destination.json)
+    try:
+        show_result(Console(highlight=False), result)
+    finally:  # a closed pipe must not cost the reports
+        write_reports(result, folder, destination.json)
     print(f"\nReport: {inert(str(folder / 'report.md'))} (also report.html, plot.png and result.json)")
     return folder
 

@@ -1,9 +1,10 @@
 """`perf-bisect verify`: show what a stranger's file would run, ask, run it, and answer."""
 
+import os
 import shlex
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,6 +37,12 @@ def run_verification(path: Path, given: Settings, *, agreed: bool) -> int:
             _ask()
         if settings.repository == DEMO_ADDRESS:
             settings = replace(settings, repository=stack.enter_context(demo_settings()).repository)
+        if (
+            not settings.script and result.workload.files
+        ):  # a command finds its files in the working directory
+            if os.path.isdir(settings.repository):
+                settings = replace(settings, repository=os.path.abspath(settings.repository))
+            stack.enter_context(chdir(folder))
         with progress_display() as display, open_session(settings, display, []) as session:
             check = verify(session, claim)
     if session.lab.stopped == INTERRUPTED:
@@ -54,7 +61,8 @@ def _disclosure(result: Result, claim: Claim, settings: Settings) -> str:
     ]
     sections["Variables"] = [f"{name}={value}" for name, value in settings.variables.items()]
     sections["Metric pattern"] = [settings.metric_pattern]
-    sections["Repository"] = [settings.repository]
+    if claim.fast.source or claim.slow.source:
+        sections["Repository"] = [settings.repository or "the https address in the package's metadata"]
     for number, revision in enumerate((claim.fast, claim.slow), 1):
         source = revision.source
         origin = f"built from commit {source.commit}" if source else revision.version
@@ -72,7 +80,9 @@ def _disclosure(result: Result, claim: Claim, settings: Settings) -> str:
         build.wheel_url and f"wheels from: {build.wheel_url}",
         *(line for patch in build.patches for line in patch.split("\n")),
     ]
-    lines = ["This would run the following with your permissions. Packages come from your own index."]
+    lines = [
+        "This would run with your permissions, on packages from your index and any that the script names."
+    ]
     if any(REDACTED in line for content in sections.values() for line in content):
         lines.append(f"{REDACTED} stands where a secret was taken out, so it may not run as it is.")
     for title, content in sections.items():

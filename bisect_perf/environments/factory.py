@@ -18,6 +18,8 @@ from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Commit, Package, Pin, Published, Spec, WorkingTree
 from bisect_perf.environments.venvs import Venv, Venvs, local_path
 
+SKIPPED = "is left out by --skip"
+
 
 @dataclass(frozen=True)
 class Environment:
@@ -145,7 +147,7 @@ class Environments:
             if isinstance(origin, WorkingTree):
                 return self.sources.builder(name, python, origin.path).build_tree(origin.path)
             if origin.hash in self.sources.project(name).skipped:
-                raise CannotInstall("is left out by --skip")
+                raise CannotInstall(SKIPPED)
             builder = self.sources.builder(name, python)
             return builder.build(origin.hash, clean=origin.clean, submodule_at=origin.submodule_at)
         except BuildFailed as error:

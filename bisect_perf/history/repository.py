@@ -117,7 +117,9 @@ class Repository:
         return self._ask("cat-file", "blob", f"{commit}:{path}", whole=True)
 
     def count(self, older: str, newer: str) -> int:
-        return int(self._ask("rev-list", "--count", f"{older}..{newer}"))
+        """The commits gained or, for a step back, lost."""
+        lost, gained = self._ask("rev-list", "--count", "--left-right", f"{older}...{newer}").split()
+        return int(gained) or int(lost)
 
     def between(self, older: str, newer: str, *, every_branch: bool) -> list[str]:
         """Oldest first, without the two themselves."""

@@ -1,5 +1,6 @@
 """From the casebook to a bisection's outcome."""
 
+from bisect_perf.environments.spec import Commit
 from bisect_perf.investigation.record import recorded
 from bisect_perf.investigation.session import Session
 from bisect_perf.investigation.stages import metric_effects
@@ -34,7 +35,9 @@ def conclude(session: Session) -> Result:
             "reason": reason,
             "culprits": sorted(book.culprits, key=lambda culprit: -culprit.share),
             "offsets": sorted(book.offsets, key=lambda offset: offset.share),
-            "suspects": book.suspects,
+            "suspects": sorted(
+                book.suspects, key=lambda each: not isinstance(lab.spec(each.after).origin, Commit)
+            ),
             "ends": metric_effects(book.ends),
             "unexplained": 1 - shares if book.regressed else None,
             "output_differences": {1: difference} if difference else {},

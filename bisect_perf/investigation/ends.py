@@ -6,7 +6,7 @@ from typing import Literal
 
 from bisect_perf.environments.pythons import Python, find_python
 from bisect_perf.environments.resolver import CannotInstall
-from bisect_perf.environments.spec import Package, Published, Spec, Surroundings
+from bisect_perf.environments.spec import Package, Spec, Surroundings
 from bisect_perf.errors import UsageError, UserError
 from bisect_perf.history.releases import Release
 from bisect_perf.investigation.commits import rebuilt_clean
@@ -222,12 +222,7 @@ def _explained(session: Session, package: str, named: tuple[Named, Named], revis
     subject = session.lab.subjects[revision]
     end = next(end for end in named if end.origin == subject.spec.origin)
     hint = ""
-    if subject.environment is None and subject.fault and not isinstance(end.origin, Published):
-        # Suggest a way round the end that made source builds necessary, whichever failed first.
-        unpublished = [each for each in named if each.version and each.unpublished]
-        if unpublished:
-            tool = subject.fault.missing_tool
-            hint = (f"Install {tool}, or use a release. " if tool else "") + nearest_hint(
-                session, package, unpublished[0]
-            )
+    if subject.environment is None and subject.fault and any(each.unpublished for each in named):
+        tool = subject.fault.missing_tool
+        hint = (f"Install {tool}, or use releases.\n" if tool else "") + nearest_hint(session, package)
     return failure_at(session, revision, end.option, hint)

@@ -68,30 +68,27 @@ def _mentioned(session: Session) -> set[str]:
 def _named_by_script(session: Session, revisions: Sequence[str]) -> str:
     workload = session.workload
     known: list[str] = [canonicalize_name(requirement.name) for requirement in workload.block.dependencies]
-    known += [package.name for name in workload.imports for package in providers(name)]
+    imports = [name for name in workload.imports if name not in workload.local_names]
+    known += [package.name for name in imports for package in providers(name)]
     guessed: list[str] = [
-        canonicalize_name(name) for name in workload.imports if not providers(name) and name[0].isalpha()
+        canonicalize_name(name) for name in imports if not providers(name) and name[0].isalpha()
     ]
-    local = set(map(canonicalize_name, workload.local_names))
     known, guessed = list(dict.fromkeys(known)), [name for name in guessed if name not in known]
     versions = [version for version in map(as_version, revisions) if version]
 
-    candidates = known + [name for name in guessed if name not in local]
+    candidates = known + guessed
     if session.settings.repository and len(candidates) == 1:  # the repository will bear the guess out, or not
         return candidates[0]
-    # A module beside the script is the package only where the script sits in its checkout.
-    in_checkout = canonicalize_name(tree_name(workload.origin))
-    candidates = known + [name for name in guessed if name not in local or name == in_checkout]
     published = {name: _published(session, name, versions) for name in candidates}
-    fitting = [name for name in candidates if len(versions) > 1 and len(published[name]) == len(versions)]
+    fitting = [name for name in candidates if versions and len(published[name]) == len(revisions)]
     if not fitting:
         partly = [name for name in candidates if published[name]]
         fitting = [
             name
             for name in partly
-            if name in known or _has_the_rest(session, name, revisions, published[name])
+            if name in known or _may_have_the_rest(session, name, revisions, published[name])
         ]
-    if not fitting and len(known) == 1 and not set(guessed) - local:
+    if not fitting and len(known) == 1 and not guessed:
         fitting = known
     if len(fitting) == 1:
         return fitting[0]
@@ -110,15 +107,21 @@ def _published(session: Session, name: str, versions: list[Version]) -> list[Ver
     return [version for version in versions if find_release(session.sources.index.releases(name), version)]
 
 
-def _has_the_rest(session: Session, name: str, revisions: Sequence[str], published: list[Version]) -> bool:
-    """A release that was withdrawn from the index, or a branch, shows in the package's own repository."""
+def _may_have_the_rest(
+    session: Session, name: str, revisions: Sequence[str], published: list[Version]
+) -> bool:
+    """A withdrawn release, or a branch, shows in the package's own repository.
+
+    Without that repository the guess may stand: the missing end stops the run before anything is installed.
+    """
     if session.settings.releases_only:
-        return False
-    with suppress(RepositoryUnreachable):
+        return True
+    try:
         repository = session.sources.project(name).repository
-        tags = version_tags(repository.tags, name)
-        return all(as_version(text) in (*published, *tags) or repository.resolve(text) for text in revisions)
-    return False
+    except RepositoryUnreachable:
+        return True
+    tags = version_tags(repository.tags, name)
+    return all(as_version(text) in (*published, *tags) or repository.resolve(text) for text in revisions)
 
 
 def _near_misses(session: Session, published: dict[str, list[Version]], versions: list[Version]) -> str:

@@ -121,7 +121,9 @@ def _source(session: Session, subject: Subject) -> Source | None:
         return None
     project = session.sources.project(package.name)
     return Source(
-        repository=session.settings.public_repository or project.repository.address,
+        repository=session.settings.public_repository
+        or project.repository.address
+        or project.repository.origin,
         commit=origin.hash,
         subject="" if origin.submodule_at else project.repository.subject(origin.hash),
         subdirectory=project.options.subdirectory.strip("/").removeprefix("./"),

@@ -77,7 +77,7 @@ def identify(session: Session, package: str, text: str, option: str) -> Named:
             raise
         session.note("The index does not answer, so the ends are built from their tags.")
         release = None
-    if release and any(release.suits(Version(f"3.{minor}.99")) for minor in MINORS):
+    if release and _is_usable(release):
         return replace(named, release=release)
     return from_tag(
         session, package, named, "has nothing for this platform" if release else "is not on the index"
@@ -96,7 +96,8 @@ def from_tag(session: Session, package: str, named: Named, reason: str) -> Named
         except RepositoryUnreachable as error:
             lack = f", and its tag cannot be had. {error.message.rstrip('.')}"
     if not commit:
-        raise UserError(f"{package} {named.text} {reason}{lack}.", nearest_hint(session, package, named))
+        hint = nearest_hint(session, package) or "Pass --python with a version that it supports."
+        raise UserError(f"{package} {named.text} {reason}{lack}.", hint)
     session.note(f"{package} {named.text} {reason}, so it is built from its tag.")
     return replace(named, release=None, commit=commit, unpublished=True)
 
@@ -108,25 +109,39 @@ def tag_commit(session: Session, package: str, version: Version) -> str:
     return (repository.resolve(f"refs/tags/{tag}") or "") if tag else ""
 
 
-def nearest_hint(session: Session, package: str, named: Named) -> str:
-    """The command with the nearest usable release, on the side that keeps the change inside."""
-    assert named.version
-    releases = []
+def nearest_hint(session: Session, package: str) -> str:
+    """The releases around each end that the index cannot supply, and the command with the nearest."""
+    settings, releases = session.settings, []
     with suppress(IndexUnreachable):
         releases = session.sources.index.releases(package)
     if not releases:
         return f"The index has no package {package}. Check --package, or pass --repo with a tag or a commit."
-    usable = [r for r in releases if any(r.suits(Version(f"3.{minor}.99")) for minor in MINORS)]
-    below, above = neighbours(usable, named.version)
-    other_text = session.settings.good if named.option == "--bad" else session.settings.bad
-    other = as_version(other_text)
-    nearest = (below or above) if other and other > named.version else (above or below)
-    if nearest is None:
-        return "No release of it can be installed on this platform. Pass --repo with a clone to build it."
-    listing = f"The nearest releases: {', '.join(str(version) for version in (below, above) if version)}."
-    if named.option == "--side" or nearest == other:
-        return listing
-    return f"{listing} Try:\n  {session.settings.command_line.changed({named.option: str(nearest)})}"
+    usable = list(filter(_is_usable, releases))
+    typed = {"--good": settings.good, "--bad": settings.bad} | {
+        side: side.split()[0] for side in settings.sides
+    }
+    versions = {option: version for option, text in typed.items() if (version := as_version(text))}
+    lines, changes = [], {}
+    for option, version in versions.items():
+        if not find_release(releases, version):
+            nearest = filter(None, neighbours(releases, version))
+            lines.append(f"The nearest releases to {version}: {', '.join(map(str, nearest))}.")
+        if not find_release(usable, version):
+            below, above = neighbours(usable, version)
+            # Outward, so that the change stays inside.
+            changes[option] = (above or below) if version == max(versions.values()) else (below or above)
+    if not changes:
+        return ""
+    if not usable:
+        lines.append("No release can be installed on this platform. Pass --repo with a clone to build it.")
+    elif not settings.sides and all(changes.values()) and len(set((versions | changes).values())) > 1:
+        command = settings.command_line.changed({option: str(version) for option, version in changes.items()})
+        lines.append(f"With the nearest that can be installed here:\n  {command}")
+    return "\n".join(lines)
+
+
+def _is_usable(release: Release) -> bool:
+    return any(release.suits(Version(f"3.{minor}.99")) for minor in MINORS)
 
 
 def pythons_for(session: Session, package: str, ends: Sequence[Named], also: str = "") -> Iterator[Python]:

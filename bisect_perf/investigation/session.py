@@ -186,9 +186,11 @@ def _environments(
     frozen: dict[str, Frozen],
 ) -> Environments:
     document = workload.block.document
-    options = settings.build.over(
-        read_build_table(document, "the script", lambda name: read_patch(workload.origin / name))
-    )
+    options = settings.build
+    if not settings.build_is_complete:
+        options = options.over(
+            read_build_table(document, "the script", lambda name: read_patch(workload.origin / name))
+        )
     uv_settings = read_uv_settings(
         (document.get("tool", {}).get("uv", {}), workload.origin),
         [(each.uv_table, each.path.parent) for each in frozen.values()],

@@ -1,6 +1,7 @@
 """The outline of `verify`: repeat a result's deciding comparison, from that file alone."""
 
 import math
+import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -73,11 +74,9 @@ def settings_for(result: Result, claim: Claim, given: Settings, folder: Path) ->
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
     source = claim.slow.source or claim.fast.source
-    if source and not (given.repository or source.repository):
-        raise UserError(
-            "The commits come from a repository that has no public address.",
-            "Pass --repo with a clone of it.",
-        )
+    address = source.repository if source else ""
+    if address.startswith(("/", "~")) and not os.path.isdir(os.path.expanduser(address)):
+        address = ""  # the reporter's own clone; the package's metadata may name another
     stored = BuildOptions(
         variables=_unredacted(build.variables),
         config_settings=tuple(build.config_settings),
@@ -90,9 +89,10 @@ def settings_for(result: Result, claim: Claim, given: Settings, folder: Path) ->
         given,
         script=folder / workload.script if workload.script else None,
         arguments=tuple(workload.arguments),
-        repository=given.repository or (source.repository if source else ""),
+        repository=given.repository or address,
         variables={**_unredacted(workload.variables), **given.variables},
         build=given.build.over(stored),
+        build_is_complete=True,
         metric_pattern=workload.metric_pattern,
         min_effect=max(result.min_effect, 0.001),
     )

@@ -11,7 +11,7 @@ from bisect_perf import process
 from bisect_perf.cache.store import Cache
 from bisect_perf.cache.upkeep import enforce_cap
 from bisect_perf.cluster.rounds import Rounds
-from bisect_perf.environments.factory import Environments
+from bisect_perf.environments.factory import SKIPPED, Environments
 from bisect_perf.environments.resolver import CannotInstall
 from bisect_perf.environments.spec import Commit, Spec
 from bisect_perf.lab.journal import BuildEnded, BuildStarted, Journal
@@ -113,7 +113,7 @@ class Workshop:
             else:
                 subject.built = not wheel.cached if wheel else environment.venv.fresh
         except CannotInstall as fault:
-            subject.fault = fault
+            subject.fault, subject.built = fault, fault.summary != SKIPPED
         subject.build_seconds = time.monotonic() - began
         return subject
 

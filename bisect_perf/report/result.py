@@ -53,7 +53,7 @@ class Comparison(MetricEffect):
 class Source(Record):
     """Where a source build comes from."""
 
-    repository: Argument  # an address that others can clone; "" for a repository that is only local
+    repository: Argument  # an address that others can clone, or else its path; "" for a working tree
     commit: Hash | Literal[""]  # "" for a folder that is not in git
     subject: str = ""
     subdirectory: RelativePath | Literal["", "."] = ""

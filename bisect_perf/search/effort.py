@@ -6,7 +6,7 @@ from bisect_perf.search.rig import Rig
 
 FIRST_RUNS = 5000  # until a step is confirmed
 FURTHER_RUNS = 600  # after each step, on stretches that look like holding another
-FURTHER_SECONDS, FEWEST_FURTHER_RUNS = 200, 200  # fewer of those where runs are slow
+FURTHER_SECONDS, FEWEST_FURTHER_RUNS = 300, 200  # fewer of those where runs are slow
 DOUBT_RUNS = 32  # after each step, on stretches that look level: at least this, or an eighth of those so far
 
 

@@ -6,6 +6,9 @@ import shutil
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
+from bisect_perf.builds.project import tree_name
 from bisect_perf.errors import UserError
 from bisect_perf.workload.invocation import Invocation
 from bisect_perf.workload.script import ScriptBlock, imported_names, read_block, read_source
@@ -77,6 +80,11 @@ class PinnedWorkload:
                 found += [path] if path.endswith(".py") and os.path.isfile(path) else self._module_files(path)
         return found
 
+    def _is_helper(self, name: str) -> bool:
+        """Not a clone that lies beside the script, nor the package in whose checkout it lies."""
+        is_module = any(os.path.isfile(self.origin / file) for file in (f"{name}.py", f"{name}/__init__.py"))
+        return is_module and canonicalize_name(name) != tree_name(self.origin)
+
     def _module_files(self, name: str) -> list[str]:
         if os.path.isfile(self.origin / f"{name}.py"):
             return [f"{name}.py"]
@@ -104,9 +112,9 @@ class PinnedWorkload:
             for name in imported_names(self.files[relative]):
                 if name not in self.imports:
                     self.imports.append(name)
-                    if modules := self._module_files(name):
+                    if self._is_helper(name):
                         self.local_names.add(name)
-                        pending += modules
+                        pending += self._module_files(name)
 
 
 def _link_the_rest(origin: Path, copy: Path) -> None:

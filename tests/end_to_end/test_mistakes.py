@@ -25,8 +25,8 @@ def releases(world):
         ("--good 1.0 --bad 2.0 --repo absent repro.py", 1, "no repository at absent"),
         ("--good 1.0 --bad 2.0 --json repro.py/x.json repro.py", 1, "Cannot write"),
         ("--good 1.0 --bad 2.0 --metric speed repro.py", 2, "step"),
-        ("--good 1.0 --bad 1.5 --package lib repro.py", 1, "nearest releases: 1.0, 2.0"),
-        ("--good 1.0 --bad 1.5 repro.py", 2, "the nearest are 1.0 and 2.0"),
+        ("--good 1.0 --bad 1.5 --package lib repro.py", 1, "nearest releases to 1.5: 1.0, 2.0"),
+        ("--good 1.0 --bad 1.5 repro.py", 1, "perf-bisect --bad 2.0 --good 1.0 repro.py"),
         ("compare --side 1.0 repro.py", 2, "two or more"),
     ],
 )
@@ -42,6 +42,12 @@ def test_a_name_that_is_only_a_guess_is_never_installed(world):
 
     assert world.bisect("1.0", "2.0").failed_with(2, "--package")
     assert world.index.requests == ["/simple/attr/"]
+
+
+def test_a_clone_beside_the_script_is_not_taken_for_one_of_its_modules(world):
+    world.write("lib/src/lib/__init__.py", "COST = 1")
+
+    assert world.bisect("1.0", "2.0", "--releases-only").culprit["package"] == "lib"
 
 
 def test_two_candidates_are_not_chosen_between(world):
