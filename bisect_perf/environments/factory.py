@@ -1,76 +1,22 @@
 """From a revision's description to an environment that runs it."""
 
 import zipfile
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from email.message import Message
 from email.parser import BytesHeaderParser
-from functools import cached_property
-
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-from packaging.version import Version
+from functools import partial
 
 from bisect_perf.builds.builder import BuildFailed, Wheel
 from bisect_perf.cache.store import digest
-from bisect_perf.environments.installed import Installed, parse_requirements
+from bisect_perf.environments.environment import Environment, in_lock_step
+from bisect_perf.environments.installed import parse_requirements
 from bisect_perf.environments.resolver import CannotInstall, Resolver
 from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Commit, Package, Pin, Published, Spec, WorkingTree
-from bisect_perf.environments.venvs import Venv, Venvs, local_path
+from bisect_perf.environments.venvs import Venvs, local_path
 
 SKIPPED = "is left out by --skip"
-
-
-@dataclass(frozen=True)
-class Environment:
-    spec: Spec
-    venv: Venv
-    wheel: Wheel | None  # of a source build
-
-    @property
-    def package(self) -> Installed | None:
-        return self.venv.installed[self.spec.package.name] if self.spec.package else None
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """Equal for environments that hold the same code, whichever commits it came from."""
-        contents: dict[str, object] = {}
-        for name, pin in self.venv.pins.items():
-            if pin.url:
-                installed = self.venv.installed[name]
-                entry_points = installed.distribution.read_text("entry_points.txt")
-                contents[name] = self.venv.file_hashes(name), Version(installed.version).release, entry_points
-            else:
-                contents[name] = pin.version, self.venv.stamps.get(name)
-        surroundings = self.spec.surroundings
-        return digest(contents, repr(surroundings.python), surroundings.variables)
-
-    def companions(self, name: str) -> list[str]:
-        """Wheels split off the package and released in lock step, as mlx-cpu is with mlx."""
-        if (package := self.venv.installed.get(name)) is None:
-            return []
-        split_off = (r for r in package.requires if _is_companion(r, name, package.version))
-        return sorted({canonicalize_name(r.name) for r in split_off} & self.venv.pins.keys())
-
-    def pins_besides(self, name: str) -> dict[str, Pin]:
-        own = [name, *self.companions(name)]
-        return {other: pin for other, pin in self.venv.pins.items() if other not in own}
-
-    def is_compiled(self, name: str) -> bool:
-        return any(self.venv.installed[own].binaries for own in [name, *self.companions(name)])
-
-    def overridden_requirements(self) -> list[tuple[str, Requirement]]:
-        """What other packages ask of this one in vain."""
-        package = self.package
-        return [
-            (other.name, requirement)
-            for other in self.venv.installed.values()
-            for requirement in other.requires
-            if package
-            and canonicalize_name(requirement.name) == package.name != other.name
-            and self.spec.surroundings.python.satisfies(requirement.marker)
-            and not requirement.specifier.contains(package.version, prereleases=True)
-        ]
 
 
 @dataclass
@@ -83,7 +29,21 @@ class Environments:
     def make(self, spec: Spec) -> Environment:
         """Raises CannotInstall where the revision is at fault."""
         wheel = self._build(spec)
-        pins = {name: self._frozen(pin, spec) for name, pin in self.pins(spec, wheel).items()}
+        environment = self._install(spec, wheel)
+        if wheel and (package := environment.package):
+            installed = environment.venv.installed
+            # A source build that holds its companions' files replaces them.
+            held = [
+                name
+                for name in environment.companions(package.name)
+                if {*installed[name].files} & {*package.files}
+            ]
+            if held:
+                return self._install(spec, wheel, without=held)
+        return environment
+
+    def _install(self, spec: Spec, wheel: Wheel | None, without: Sequence[str] = ()) -> Environment:
+        pins = {name: self._frozen(pin, spec) for name, pin in self.pins(spec, wheel, without).items()}
         return Environment(spec, self.venvs.make(spec.surroundings.python, pins), wheel)
 
     def is_built(self, spec: Spec) -> bool:
@@ -92,51 +52,58 @@ class Environments:
         builder = self.sources.builder(spec.package.name, spec.surroundings.python)
         return builder.is_cached(commit.hash, clean=commit.clean, submodule_at=commit.submodule_at)
 
-    def pins(self, spec: Spec, wheel: Wheel | None = None) -> dict[str, Pin]:
+    def pins(self, spec: Spec, wheel: Wheel | None = None, without: Sequence[str] = ()) -> dict[str, Pin]:
         surroundings, package = spec.surroundings, spec.package
         held = {} if surroundings.mode == "resolve" else {pin.name: pin for pin in surroundings.pins}
         others = list(surroundings.requirements) if surroundings.mode == "resolve" else []
         if package is None:
             return held | (self.resolver.resolve(others, [], surroundings, []) if others else {})
+        # The index may have another package of a held URL's name.
+        overrides = [str(pin) for pin in held.values() if pin.url and pin.name != package.name]
         if wheel:
-            own = Pin(package.name, url=wheel.path.as_uri())
-            resolved = (
-                {} if surroundings.mode == "exact" else self._pins_for_wheel(spec, package, wheel, others)
+            own = {package.name: Pin(package.name, url=wheel.path.as_uri())}
+            if surroundings.mode == "exact":
+                return held | own
+            return (
+                held
+                | self._pins_for_wheel(spec, wheel, others, [*overrides, *map(_taken_out, without)])
+                | own
             )
-            return held | resolved | {package.name: own}
         assert isinstance(spec.origin, Published)
         if surroundings.mode == "exact":
             return held | {package.name: Pin(package.name, spec.origin.version)}
         wanted = f"{package}{spec.origin.constraint or '==' + spec.origin.version}"
         undated = [package.name, *surroundings.companions] if spec.origin.version else []
-        return held | self.resolver.resolve([wanted, *others], [wanted], surroundings, undated)
+        return held | self.resolver.resolve([wanted, *others], [wanted, *overrides], surroundings, undated)
 
     def _pins_for_wheel(
-        self, spec: Spec, package: Package, wheel: Wheel, others: list[str]
+        self, spec: Spec, wheel: Wheel, others: list[str], overrides: list[str]
     ) -> dict[str, Pin]:
-        with zipfile.ZipFile(wheel.path) as archive:
-            name = next(
-                n for n in archive.namelist() if n.count("/") == 1 and n.endswith(".dist-info/METADATA")
-            )
-            metadata = BytesHeaderParser().parsebytes(archive.read(name))
+        assert spec.package
+        metadata = _metadata_of(wheel)
         requires = metadata.get_all("Requires-Dist", [])
         if not requires and not others:
             return {}
-        key = digest(requires, metadata["Requires-Python"], str(package), spec.surroundings.key)
+        key = digest(
+            requires, metadata["Requires-Python"], str(spec.package), spec.surroundings.key, overrides
+        )
         if key not in self._resolved:
-            split_off = [
-                r.name
-                for r in parse_requirements(requires)
-                if _is_companion(r, package.name, metadata["Version"])
-            ]
-            # An override whose marker never holds takes a requirement out.
-            dropped = [
-                f"{name} ; sys_platform == 'none'" for name in {*split_off, *spec.surroundings.companions}
-            ]
-            wanted = f"{package} @ {wheel.path.as_uri()}"
-            self._resolved[key] = self.resolver.resolve(
-                [wanted, *others], [wanted, *dropped], spec.surroundings, []
+            wanted = f"{spec.package} @ {wheel.path.as_uri()}"
+            resolve = partial(
+                self.resolver.resolve, [wanted, *others], surroundings=spec.surroundings, undated=[]
             )
+            try:
+                self._resolved[key] = resolve([wanted, *overrides])
+            except CannotInstall:
+                # Between releases, the index has no companion of this version.
+                parts = [
+                    r.name
+                    for r in parse_requirements(requires)
+                    if in_lock_step(r, spec.package.name, metadata["Version"])
+                ]
+                if not parts:
+                    raise
+                self._resolved[key] = resolve([wanted, *overrides, *map(_taken_out, parts)])
         return self._resolved[key]
 
     def _build(self, spec: Spec) -> Wheel | None:
@@ -164,10 +131,12 @@ class Environments:
         return replace(pin, url=wheel.path.as_uri())
 
 
-def _is_companion(requirement: Requirement, package: str, version: str) -> bool:
-    if not canonicalize_name(requirement.name).startswith(f"{package}-"):
-        return False
-    with suppress(ValueError):
-        own = Version(version).release
-        return any(s.operator == "==" and Version(s.version).release == own for s in requirement.specifier)
-    return False
+def _taken_out(name: str) -> str:
+    """An override whose marker never holds removes a requirement."""
+    return f"{name} ; sys_platform == 'none'"
+
+
+def _metadata_of(wheel: Wheel) -> Message:
+    with zipfile.ZipFile(wheel.path) as archive:
+        name = next(n for n in archive.namelist() if n.count("/") == 1 and n.endswith(".dist-info/METADATA"))
+        return BytesHeaderParser().parsebytes(archive.read(name))

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from packaging.utils import canonicalize_name
 BINARY = re.compile(r"\.(so(\.\d+)*|dylib)$")
 # Packages install these by accident; a workload's folder of the same name is its own.
 STRAY_FOLDERS = ("tests", "test", "benchmarks", "examples", "docs", "scripts")
+# Backports lose to the standard library, and the tool brings a sitecustomize of its own.
+NEVER_ITS_OWN = frozenset([*STRAY_FOLDERS, *sys.stdlib_module_names, "sitecustomize", "__main__", "__init__"])
 
 
 def parse_requirements(lines: Iterable[str]) -> list[Requirement]:
@@ -61,12 +64,25 @@ class Installed:
     def modules(self) -> frozenset[str]:
         code = (path for path in self.files if path.endswith((".py", ".so")) and not path.startswith(".."))
         names = (path.partition(".")[0].removesuffix("/__init__").replace("/", ".") for path in code)
-        return frozenset(name for name in names if name.partition(".")[0] not in STRAY_FOLDERS)
+        return frozenset(name for name in names if name.partition(".")[0] not in NEVER_ITS_OWN)
 
     @cached_property
     def top_level(self) -> frozenset[str]:
         declared = [] if self.files else (self.distribution.read_text("top_level.txt") or "").split()
         return frozenset([*declared, *(module.partition(".")[0] for module in self.modules)])
+
+    @property
+    def folders(self) -> set[str]:
+        return {file.partition("/")[0] for file in self.files} - {"..", *STRAY_FOLDERS}
+
+    @property
+    def has_own_programs(self) -> bool:
+        """Those that are no entry point may do the package's work without importing it."""
+        entry_points = self.distribution.entry_points.names
+        return any(
+            "/bin/" in file and file.startswith("..") and Path(file).name not in entry_points
+            for file in self.files
+        )
 
     @property
     def binaries(self) -> list[str]:

@@ -1,8 +1,9 @@
 """Each package's repository, with the options and the builder for its commits."""
 
 import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -124,7 +125,12 @@ class Sources:
         """For the package's commits, or for one working tree."""
         if (package, python, tree) not in self._builders:
             if tree:
-                git_dir, origin, options = tree / ".git", str(tree), self._options_for(package)
+                git_dir, origin = tree / ".git", str(tree)
+                # The same options as the package's commits, if any are built beside it.
+                known = self._projects.get(package)
+                options = (
+                    known.options if known else self._options_for(package).over(_table(partial(_read, tree)))
+                )
             else:
                 project = self.project(package)
                 git_dir, origin, options = (
@@ -155,11 +161,22 @@ def _project_options(repository: Repository) -> BuildOptions:
     checkout = Path(repository.origin)
 
     def read(name: str) -> str:
-        path = Path(repository.subdirectory, name)
-        if (checkout / ".git").exists() and (checkout / path).is_file():
-            return (checkout / path).read_text(encoding="utf-8-sig", errors="replace")
-        return repository.read("HEAD", path.as_posix())
+        path = Path(repository.subdirectory, name).as_posix()
+        return (_read(checkout, path) if (checkout / ".git").exists() else "") or repository.read(
+            "HEAD", path
+        )
 
+    options = _table(read)
+    return replace(options, subdirectory=options.subdirectory or repository.subdirectory)
+
+
+def _read(folder: Path, name: str) -> str:
+    return (
+        (folder / name).read_text(encoding="utf-8-sig", errors="replace") if (folder / name).is_file() else ""
+    )
+
+
+def _table(read: Callable[[str], str]) -> BuildOptions:
     def read_patch(name: str) -> str:
         if not (text := read(name)):
             raise UserError(f"The project's pyproject.toml names the patch {name}, which it does not have.")
@@ -169,5 +186,4 @@ def _project_options(repository: Repository) -> BuildOptions:
         document = tomllib.loads(read("pyproject.toml"))
     except tomllib.TOMLDecodeError:
         document = {}  # other commits may still build
-    options = read_build_table(document, "the project's pyproject.toml", read_patch)
-    return replace(options, subdirectory=options.subdirectory or repository.subdirectory)
+    return read_build_table(document, "the project's pyproject.toml", read_patch)

@@ -78,7 +78,7 @@ class Surroundings:
     pins: tuple[Pin, ...] = ()
     mode: Literal["resolve", "hold", "exact"] = "resolve"
     as_of: datetime | None = None
-    companions: tuple[str, ...] = ()  # wheels split off the package, which a source build replaces
+    companions: tuple[str, ...] = ()  # wheels split off the package, which no date holds back
     variables: tuple[tuple[str, str], ...] = ()
 
     @cached_property

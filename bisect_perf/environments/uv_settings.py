@@ -109,6 +109,10 @@ def read_uv_settings(script: tuple[Table, Path], frozen: list[tuple[Table, Path]
         indexes += [IndexAddress(_located(url, folder)) for url in table.get("extra-index-url", [])]
         defaults += [IndexAddress(_located(table["index-url"], folder))] if "index-url" in table else []
         find_links += [_located(link, folder) for link in table.get("find-links", [])]
+    named = {_located(table["index-url"], folder): None for table, folder in frozen if "index-url" in table}
+    if len(named) > 1:  # each pin then comes from the first that has its version
+        indexes += map(IndexAddress, list(named)[1:])
+        other["index-strategy"] = "unsafe-first-match"
     return UvSettings(
         tuple(dict.fromkeys(indexes)), next(iter(defaults), None), tuple(dict.fromkeys(find_links)), other
     )

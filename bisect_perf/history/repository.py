@@ -52,7 +52,7 @@ class Repository:
         require_git()
         origin, subdirectory = _locate(source)
         git_dir = cache.entry("repositories", digest(origin))
-        refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+HEAD:refs/origin-head"]
+        refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
         with cache.writing(git_dir):
             # Only a killed fetch leaves these, and nothing else is writing now.
             for stale in [*git_dir.glob("*.lock"), *git_dir.glob("refs/**/*.lock")]:
@@ -66,7 +66,7 @@ class Repository:
                     "Clone it yourself and pass --repo PATH.",
                     error.details,
                 ) from error
-            process.run(["git", "--git-dir", git_dir, "update-ref", "--no-deref", "HEAD", "refs/origin-head"])
+            _follow_head(git_dir, origin)
         return cls(git_dir, origin, subdirectory)
 
     @cached_property
@@ -125,6 +125,15 @@ class Repository:
         """Oldest first, without the two themselves."""
         order = "--topo-order" if every_branch else "--first-parent"
         return self._ask("rev-list", "--reverse", order, f"{older}..{newer}").split()[:-1]
+
+    def changing_requirement(self, dependency: str, older: str, newer: str) -> list[str]:
+        line = f"(^|[^[:alnum:]_-]){dependency.replace('-', '[-_.]')}([^[:alnum:]_-]|$)"
+        files = (
+            f":(glob)**/{name}" for name in ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
+        )
+        return self._ask(
+            "log", "--format=%H", "--no-show-signature", "-i", f"-G{line}", f"{older}..{newer}", "--", *files
+        ).split()
 
     def root(self, commit: str) -> str:
         return self._ask("rev-list", "--first-parent", "--max-parents=0", commit)
@@ -185,6 +194,18 @@ def _fetch(git_dir: Path, origin: str, *refspecs: str) -> None:
     options = ["--quiet", "--keep", "--prune", "--no-tags", "--update-shallow", "--no-recurse-submodules"]
     env = os.environ | {"GIT_TERMINAL_PROMPT": "0"}
     process.run([*git, "fetch", *options, "--", origin, *refspecs], env=env)
+
+
+def _follow_head(git_dir: Path, origin: str) -> None:
+    git = ["git", "--git-dir", str(git_dir)]
+    try:
+        _fetch(git_dir, origin, "+HEAD:refs/origin-head")
+        head = "refs/origin-head"
+    except process.CommandFailed:  # its HEAD names a branch that was never pushed
+        head = process.run([*git, "rev-list", "--max-count=1", "--branches", "--tags"]).strip()
+    if not head:
+        raise UserError(f"The repository {public_address(origin) or origin} has no commits.", "Check --repo.")
+    process.run([*git, "update-ref", "--no-deref", "HEAD", head])
 
 
 def _locate(source: str) -> tuple[str, str]:

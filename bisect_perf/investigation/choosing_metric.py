@@ -43,19 +43,23 @@ def judged_metrics(session: Session, revisions: Sequence[str]) -> list[str]:
     return shared if has_speed else ["wall", *shared]
 
 
+def watched_metrics(session: Session, judged: Sequence[str]) -> list[str]:
+    return [] if session.settings.metric else [name for name in WATCHED if name not in judged]
+
+
 def judge(session: Session, good: str, bad: str) -> None:
     """Compare the ends on every metric, and write into the casebook the one that got worst."""
     book, lab = session.book, session.lab
     judged = judged_metrics(session, [good, bad])
     book.sides, book.metric, lab.metrics = [good, bad], judged[0], judged
     session.observer.stage(f"Comparing {lab.spec(good).label} with {lab.spec(bad).label}")
-    watched = [] if session.settings.metric else [name for name in WATCHED if name not in judged]
+    watched = watched_metrics(session, judged)
     book.ends = session.search.judge_ends(good, bad, judged, watched)
     book.judged = judged
 
     if worst := _extreme(book.ends, judged, "slower"):
         why = f", which got worst of {len(judged)} metrics" if len(judged) > 1 else ""
-    elif worst := _extreme(book.ends, judged, "faster"):
+    elif (worst := _extreme(book.ends, judged, "faster")) and not _wall_outweighs(book.ends, worst):
         why = ""
     elif worst := _extreme(book.ends, watched, "slower"):
         why = f": it got worse while {judged[0] if len(judged) == 1 else 'the printed metrics'} did not"
@@ -68,6 +72,12 @@ def judge(session: Session, good: str, bad: str) -> None:
 def _extreme(ends: Mapping[str, Judgement], names: Sequence[str], verdict: str) -> str:
     ratios = {name: ends[name].estimate.ratio for name in names if ends[name].verdict == verdict}
     return max(ratios, key=lambda name: max(ratios[name], 1 / ratios[name]), default="")
+
+
+def _wall_outweighs(ends: Mapping[str, Judgement], improved: str) -> bool:
+    """Work was moved out of the timed part, and grew: the ends are not simply the other way round."""
+    wall = ends.get("wall")
+    return bool(wall and wall.verdict == "slower" and wall.estimate.ratio * ends[improved].estimate.ratio > 1)
 
 
 def _described(name: str) -> str:

@@ -13,7 +13,7 @@ from bisect_perf.environments.pythons import find_python
 from bisect_perf.environments.spec import Commit, Origin, Package, Published, Spec, WorkingTree
 from bisect_perf.errors import UsageError
 from bisect_perf.history.addresses import pinned_url
-from bisect_perf.investigation.choosing_metric import judged_metrics
+from bisect_perf.investigation.choosing_metric import judged_metrics, watched_metrics
 from bisect_perf.investigation.ends import frozen_spec
 from bisect_perf.investigation.naming import choose_package
 from bisect_perf.investigation.record import recorded
@@ -81,13 +81,17 @@ def compare(session: Session, sides: list[Side]) -> Result:
             lab.metrics = judged_metrics(session, revisions)
             book.sides, book.metric = revisions, lab.metrics[0]
             session.observer.stage(f"Comparing {len(sides)} sides")
-            judgements = session.search.compare(revisions, lab.metrics)
+            judgements = session.search.compare(revisions, lab.metrics, watched_metrics(session, lab.metrics))
         except Untestable as error:
             raise failure_at(session, error.revision, "--side") from error
     if lab.stopped:
         session.note(lab.stopped)
     outputs = [list(lab.subjects[revision].outputs) for revision in book.sides]
     differences = {side: output_difference(outputs[0], outputs[side]) for side in range(1, len(outputs))}
+    shown = {
+        *lab.metrics,
+        *(name for by_metric in judgements for name in _worse_unseen(by_metric, lab.metrics)),
+    }
     comparisons = [
         Comparison(
             side=side,
@@ -98,9 +102,11 @@ def compare(session: Session, sides: list[Side]) -> Result:
         )
         for side, by_metric in enumerate(judgements, 1)
         for name, each in by_metric.items()
+        if name in shown
     ]
     unsettled = bool(lab.stopped) and (
-        not comparisons or any(each.verdict == "unclear" for each in comparisons)
+        not comparisons
+        or any(each.verdict == "unclear" and each.metric in lab.metrics for each in comparisons)
     )
     return recorded(session, "inconclusive" if unsettled else "compared").model_copy(
         update={
@@ -109,6 +115,12 @@ def compare(session: Session, sides: list[Side]) -> Result:
             "reason": lab.stopped if unsettled else "",
         }
     )
+
+
+def _worse_unseen(judgements: dict[str, Judgement], judged: list[str]) -> list[str]:
+    """Watched metrics are shown only where they tell what the printed ones do not."""
+    worse = [name for name, judgement in judgements.items() if judgement.verdict == "slower"]
+    return worse if set(worse).isdisjoint(judged) else []
 
 
 def _specs(session: Session, sides: list[Side]) -> list[Spec]:

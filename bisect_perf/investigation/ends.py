@@ -6,7 +6,7 @@ from typing import Literal
 
 from bisect_perf.environments.pythons import Python, find_python
 from bisect_perf.environments.resolver import CannotInstall
-from bisect_perf.environments.spec import Package, Spec, Surroundings
+from bisect_perf.environments.spec import Package, Pin, Spec, Surroundings
 from bisect_perf.errors import UsageError, UserError
 from bisect_perf.history.releases import Release
 from bisect_perf.investigation.commits import rebuilt_clean
@@ -137,13 +137,33 @@ def _frozen_ends(session: Session) -> Ends:
         allowed = ",".join(session.frozen[text].requires_python for text in texts)
         pythons = [next(pythons_for(session, "", [], allowed))] * 2
     specs = [frozen_spec(session, text, python) for text, python in zip(texts, pythons, strict=True)]
-    try:
-        good, bad = running(session, specs, share_pins=False)
-    except Untestable as error:
-        raise failure_at(
-            session, error.revision, "--good" if error.revision == specs[0].id else "--bad"
-        ) from error
-    return Ends("environments", good, bad)
+    while True:
+        try:
+            good, bad = running(session, specs, share_pins=False)
+            return Ends("environments", good, bad)
+        except Untestable as error:
+            if not (lost := _unreachable_at_both(session, specs, error.revision)):
+                raise failure_at(
+                    session, error.revision, "--good" if error.revision == specs[0].id else "--bad"
+                ) from error
+        session.note(f"Left out of both ends, since its repository cannot be fetched: {lost.name}.")
+        specs = [
+            spec.within(
+                replace(spec.surroundings, pins=tuple(p for p in spec.surroundings.pins if p != lost))
+            )
+            for spec in specs
+        ]
+
+
+def _unreachable_at_both(session: Session, specs: list[Spec], failed: str) -> Pin | None:
+    """`pip freeze` lists the user's own checkout by its remote, which may lack that commit."""
+    fault = session.lab.subjects[failed].fault
+    if fault is None or "Git operation failed" not in fault.details:
+        return None
+    shared = (pin for pin in specs[0].surroundings.pins if pin in specs[1].surroundings.pins)
+    return next(
+        (pin for pin in shared if pin.url.startswith("git+") and f"`{pin.name} @" in fault.details), None
+    )
 
 
 def _built_alike(

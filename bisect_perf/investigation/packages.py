@@ -4,9 +4,12 @@ import math
 from dataclasses import replace
 from itertools import accumulate, takewhile
 
-from bisect_perf.environments.factory import Environment
+from packaging.version import Version
+
+from bisect_perf.environments.environment import Environment
 from bisect_perf.environments.spec import Spec
 from bisect_perf.environments.upgrades import Contents, Group, Present, Upgrades
+from bisect_perf.investigation.revisions import tag_commit
 from bisect_perf.investigation.session import Session
 from bisect_perf.investigation.stages import narrowed, search_stage
 from bisect_perf.report.result import Culprit
@@ -24,8 +27,9 @@ class _Swaps:
     def __init__(self, session: Session, lead: Culprit) -> None:
         self.session, self.lead = session, lead
         self.before, self.after = (session.lab.subjects[end].ready for end in (lead.before, lead.after))
-        own = {lead.package, *self.before.companions(lead.package), *self.after.companions(lead.package)}
-        if not lead.commits:
+        own = {lead.package}
+        if not lead.commits:  # a source build holds no more than its own wheel
+            own.update(self.before.companions(lead.package), self.after.companions(lead.package))
             own.update(lead.together_with)  # an earlier test found that they move together
         # The package under test is tried against its own requirements: that tells a raised pin from its code.
         self.upgrades = Upgrades(_contents(self.before), _contents(self.after), loose=frozenset(own))
@@ -121,9 +125,11 @@ class _Swaps:
         changes: dict[str, object] = {"together_with": self._partners(package, group | accomplices)}
         if package != self.lead.package:
             forced_by = [
-                self._described(name) for name in self.upgrades.requirers(package) if name not in group
+                self._described(name, package)
+                for name in self.upgrades.requirers(package)
+                if name not in group
             ]
-            own = [self._described(self.lead.package)] if self.lead.package else []
+            own = [self._described(self.lead.package, package)] if self.lead.package else []
             changes |= {"package": package, "brought_in_by": ", ".join(forced_by or own), "releases": None}
             changes |= {"commits": [], "commit_details": [], "submodule": "", "note": ""}
         return lead.model_copy(update=changes)
@@ -131,10 +137,31 @@ class _Swaps:
     def _partners(self, package: str, names: Group) -> list[str]:
         return sorted(({*self.lead.together_with} - self.upgrades.differing | names) - {package})
 
-    def _described(self, name: str) -> str:
+    def _described(self, name: str, dependency: str) -> str:
         if name == self.lead.package and self.lead.commits:
-            return f"{name} commit {' or '.join(commit[:8] for commit in self.lead.commits[:3])}"
-        return f"{name} {self.after.venv.installed[name].version}"
+            return f"{name} commit {' or '.join(self.lead.commits[:3])}"
+        release = f"{name} {self.after.venv.installed[name].version}"
+        commits = (
+            self._commits_that_require(name, dependency)
+            if name in self.upgrades.requirers(dependency)
+            else []
+        )
+        return f"{release}, commit {' and '.join(commits[:3])}" if commits else release
+
+    def _commits_that_require(self, name: str, dependency: str) -> list[str]:
+        """Read from the history, not timed: the swap test has cleared the package's own code."""
+        session = self.session
+        pins = [end.venv.pins.get(name) for end in (self.before, self.after)]
+        if session.settings.releases_only or not session.sources.given_source(name):
+            return []
+        tags = [
+            tag_commit(session, name, Version(pin.version)) if pin and pin.version else "" for pin in pins
+        ]
+        return (
+            session.sources.project(name).repository.changing_requirement(dependency, *tags)
+            if all(tags)
+            else []
+        )
 
 
 def _contents(environment: Environment) -> Contents:

@@ -63,7 +63,7 @@ def identify(session: Session, package: str, text: str, option: str) -> Named:
     named = Named(text, option, as_version(text))
     has_repository = bool(sources.given_source(package)) and not settings.releases_only
     # With a repository at hand, only a version spelt as the index spells it is looked for there first.
-    like_git = str(named.version) != text or re.fullmatch(r"\d{7,}", text)
+    like_git = str(named.version) != text or re.fullmatch(r"[0-9a-f]{7,}", text)
     if has_repository and like_git and (commit := sources.project(package).repository.resolve(text)):
         return replace(named, commit=commit, version=_version_of_tag(text, package))
     if named.version is None:

@@ -45,6 +45,7 @@ def base_spec(session: Session, package: Package, python: Python) -> Spec:
 
 def running(session: Session, specs: Sequence[Spec], *, share_pins: bool = True) -> list[str]:
     """Install each and run it once. Raises Untestable for the first that cannot be made to work."""
+    taken: list[Pin] = []
     while True:
         aligned = _with_shared_pins(session, specs) if share_pins else specs
         session.lab.foresee(aligned)
@@ -56,11 +57,12 @@ def running(session: Session, specs: Sequence[Spec], *, share_pins: bool = True)
         except Untestable as error:
             if not (borrowed := _borrowed(session, session.lab.subjects[error.revision])):
                 raise
-            session.note(f"Taken from your active environment: {', '.join(map(str, borrowed))}.")
-            specs = [_adding(spec, borrowed) for spec in specs]
+            taken += borrowed
+            specs = [_adding(spec, borrowed) if spec.package else spec for spec in specs]
         else:
             _check_imported(session, revisions)
             _note_overrides(session, revisions)
+            _note_borrowed(session, revisions, taken)
             return revisions
 
 
@@ -179,8 +181,7 @@ def _run_hint(session: Session, subject: Subject) -> str:
 def _check_imported(session: Session, revisions: list[str]) -> None:
     subjects = [session.lab.subjects[revision] for revision in revisions]
     package = subjects[0].ready.package
-    has_programs = package and any(file.startswith("..") for file in package.files)
-    if package and not has_programs and all(subject.imported is False for subject in subjects):
+    if package and not package.has_own_programs and all(subject.imported is False for subject in subjects):
         raise UserError(
             f"The workload never imports {package.name}, so it would time the same code at every revision.",
             "Check --package.",
@@ -191,6 +192,18 @@ def _note_overrides(session: Session, revisions: list[str]) -> None:
     for revision in revisions:
         for name, requirement in session.lab.environment(revision).overridden_requirements():
             session.note(f"{name} requires {requirement.name}{requirement.specifier}; that was overridden.")
+
+
+def _note_borrowed(session: Session, revisions: list[str], borrowed: list[Pin]) -> None:
+    for pin in borrowed:
+        pins = (session.lab.environment(revision).venv.pins.get(pin.name, pin) for revision in revisions)
+        others = " and ".join(dict.fromkeys(each.version for each in pins if each != pin))
+        instead = (
+            f" That version cannot be installed with every revision, so {others} is used." if others else ""
+        )
+        session.note(
+            f"The script needs {pin.name}, which your active environment has at {pin.version}.{instead}"
+        )
 
 
 def _script_date(session: Session) -> datetime | None:

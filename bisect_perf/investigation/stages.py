@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from bisect_perf.investigation.session import Session
+from bisect_perf.lab.lab import FELL_BACK
+from bisect_perf.lab.subject import Subject
 from bisect_perf.report.result import Culprit, MetricEffect, Point, Stage, Suspect
 from bisect_perf.search.findings import Findings, Step
 from bisect_perf.search.history import History
@@ -21,7 +23,7 @@ def search_stage(
     ends = [lab.subjects.get(revision) for revision in (history.older, history.newer)]
     what = f"{candidates:,} {kind if candidates != 1 else kind[:-1]}"
     session.observer.stage(f"Searching {what}" + (f" of {package}" if kind != "packages" else " that differ"))
-    if kind != "packages" and all(end and end.environment and end.ready.is_compiled(package) for end in ends):
+    if kind != "packages" and all(end and _is_compiled(end, package) for end in ends):
         lab.must_be_compiled = package
     findings = session.search.locate(history, book.metric, gap=book.gap, seeking=book.seeking)
     lab.must_be_compiled, lab.progress = "", None
@@ -43,6 +45,13 @@ def search_stage(
     ]
     book.gradual |= findings.gradual
     return findings
+
+
+def _is_compiled(end: Subject, package: str) -> bool:
+    """Or was meant to be."""
+    return bool(end.environment and end.ready.is_compiled(package)) or bool(
+        end.fault and end.fault.summary == FELL_BACK
+    )
 
 
 def effect_of(estimate: Estimate) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from packaging.version import Version
 
+from bisect_perf.environments.resolver import CannotInstall
 from bisect_perf.environments.spec import Commit, Package, Spec
 from bisect_perf.history.releases import IndexUnreachable
 from bisect_perf.history.repository import RepositoryUnreachable
@@ -17,8 +18,9 @@ from bisect_perf.investigation.commits import (
 )
 from bisect_perf.investigation.revisions import tag_commit
 from bisect_perf.investigation.session import Session
+from bisect_perf.lab.lab import FELL_BACK
 from bisect_perf.report.result import Culprit
-from bisect_perf.search.bench import OutOfBudget, Untestable
+from bisect_perf.search.bench import Untestable
 
 
 def holding(session: Session, lead: Culprit) -> Spec:
@@ -64,53 +66,59 @@ class _Tagged:
         ]
 
     def search(self, unsearched: Culprit) -> list[Culprit]:
-        session, lead = self.session, self.lead
-        session.observer.stage(
-            f"Building {lead.package} {self.versions[0]} and {self.versions[1]} from source"
-        )
-        tags = [tag_commit(session, lead.package, version) for version in self.versions]
+        session, package = self.session, self.lead.package
+        session.observer.stage(f"Building {package} {self.versions[0]} and {self.versions[1]} from source")
+        tags = [tag_commit(session, package, version) for version in self.versions]
         commits = [tag or self._beyond(side, "has no tag") for side, tag in enumerate(tags)]
         slow_commit = session.book.fast_and_slow(*commits)[1]
         if unsearched.kind == "packaging" and self.repository.has_native_source(slow_commit):
             return [unsearched]
         ends = self._built(commits, tags)
-        if faults := self._hopeless(ends):
-            return [_noting(unsearched, faults)]
-        if self._gap_is_gone(ends):
-            wrong = [
-                bool(tags[side]) and self._sources_differ(self.published[side], ends[side]) for side in (0, 1)
+        if reason := self._hopeless(ends):
+            return [_noting(unsearched, reason)]
+        if not self._gap_is_gone(ends):
+            return self._commits_between(ends, beyond_tags=not all(tags))
+        if any(map(self._lost_extensions, self.published, ends)):
+            session.advise(
+                "Install a compiler and what the package's extensions need, and run the same command."
+            )
+            return [
+                _noting(unsearched, "Built here, it lacks the compiled extensions of its published wheels.")
             ]
-            commits = [
-                self._beyond(side, "differs from its tag") if wrong[side] else commits[side]
-                for side in (0, 1)
+        if wrong := [
+            side for side in (0, 1) if tags[side] and self._changed_sources(self.published[side], ends[side])
+        ]:
+            for side in wrong:
+                commits[side], tags[side] = self._beyond(side, "differs from its tag"), ""
+            if not self._gap_is_gone(ends := self._built(commits, tags)):
+                return self._commits_between(ends, beyond_tags=True)
+        elif not all(tags):
+            return [
+                _noting(unsearched, "A release has no tag, and the commits around it do not show the change.")
             ]
-            tags = ["" if wrong[side] else tags[side] for side in (0, 1)]
-            if not any(wrong) or self._gap_is_gone(ends := self._built(commits, tags)):
-                if not all(tags) and not any(wrong):
-                    return [
-                        _noting(
-                            unsearched,
-                            "A release has no tag, and the commits around it do not show the change.",
-                        )
-                    ]
-                note = "Built from source, the releases do not show this gap: it lies in their packaging."
-                return [lead.model_copy(update={"kind": "packaging", "note": note})]
-        open_questions = len(session.book.suspects)
-        was_gradual, session.book.gradual = session.book.gradual, False
+        note = "Built from source, the releases do not show this gap: it lies in their packaging."
+        return [self.lead.model_copy(update={"kind": "packaging", "note": note})]
+
+    def _commits_between(self, ends: list[str], *, beyond_tags: bool) -> list[Culprit]:
+        book, lead = self.session.book, self.lead
+        open_questions, was_gradual, book.gradual = len(book.suspects), book.gradual, False
         found = search_commits(
-            session, lead.model_copy(update={"before": ends[0], "after": ends[1]}), self.base
+            self.session, lead.model_copy(update={"before": ends[0], "after": ends[1]}), self.base
         )
-        settled = session.book.gradual or len(session.book.suspects) > open_questions or self.lab.stopped
-        session.book.gradual |= was_gradual
-        if not all(tags):
-            found = [culprit for culprit in found if self._was_released(culprit)]
-        if found or (settled and all(self.lab.subjects[end].fault is None for end in ends)):
+        answered = book.gradual or len(book.suspects) > open_questions
+        book.gradual |= was_gradual
+        if beyond_tags:
+            found = list(filter(self._was_released, found))
+        if found or self.lab.stopped or (answered and all(map(self.lab.is_testable, ends))):
             return found
-        if self.lab.stopped:
-            raise OutOfBudget
         return [
             lead.model_copy(update={"note": "The commits that can be built and run do not show the change."})
         ]
+
+    def _lost_extensions(self, published: str, built: str) -> bool:
+        release, build = (self.lab.subjects[end].environment for end in (published, built))
+        package = self.lead.package
+        return bool(release and build and release.is_compiled(package) and not build.is_compiled(package))
 
     def _beyond(self, side: int, reason: str) -> str:
         """The nearest tag outside the pair, or else the start or the tip of the history."""
@@ -138,7 +146,15 @@ class _Tagged:
     def _hopeless(self, ends: list[str]) -> str:
         """With one broken end the search works inward; with two for want of a tool, nothing will build."""
         self.lab.foresee([self.lab.spec(end) for end in ends])
-        if any([self.lab.is_testable(end) for end in ends]):  # noqa: C419 - both are to be tried
+        testable = [end for end in ends if self.lab.is_testable(end)]
+        fallen = [
+            end
+            for release, end in zip(self.published, ends, strict=True)
+            if self._lost_extensions(release, end)
+        ]
+        if len(testable) == 2 and len(fallen) == 1:
+            self.lab.subjects[fallen[0]].fault = CannotInstall(FELL_BACK)
+        if testable:
             return ""
         tools = [fault.missing_tool for end in ends if (fault := self.lab.subjects[end].fault)]
         if all(tools):
@@ -162,9 +178,6 @@ class _Tagged:
         hashes = [self.lab.subjects[end].ready.venv.file_hashes(self.lead.package) for end in (first, second)]
         changed = (file for file in {*hashes[0], *hashes[1]} if hashes[0].get(file) != hashes[1].get(file))
         return {file for file in changed if file.endswith(".py") and "version" not in file.rpartition("/")[2]}
-
-    def _sources_differ(self, published: str, built: str) -> bool:
-        return bool(self._changed_sources(published, built))
 
     def _was_released(self, culprit: Culprit) -> bool:
         """A search beyond the tags may meet another release's change, in files that this pair left alone."""

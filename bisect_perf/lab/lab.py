@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from statistics import median
 
-from bisect_perf.environments.factory import Environment
+from bisect_perf.environments.environment import Environment
 from bisect_perf.environments.resolver import CannotInstall
 from bisect_perf.environments.spec import Spec
 from bisect_perf.lab.journal import Block, Journal, RunRecord
@@ -25,6 +25,7 @@ TIMEOUT_FACTOR, SHORTEST_TIMEOUT = 50, 60.0
 # Crashes in a row that make a revision untestable; more once the workload is known to crash at random.
 ATTEMPTS, ATTEMPTS_IF_FLAKY = 3, 12
 WARM_UP = "warm-up"
+FELL_BACK = "fell back to pure Python"
 INTERRUPTED = "The run was interrupted."
 
 
@@ -92,7 +93,7 @@ class Lab:
                 self._trials.unshadow(subject.environment)
             compiled = self.must_be_compiled
             if compiled and subject.environment and not subject.environment.is_compiled(compiled):
-                subject.fault = CannotInstall("fell back to pure Python, unlike both ends")
+                subject.fault = CannotInstall(FELL_BACK)
             if subject.fault:
                 self._observer.note(f"{subject.spec.label} {subject.fault.summary}.")
             self._count()

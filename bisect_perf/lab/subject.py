@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, field
 
-from bisect_perf.environments.factory import Environment
+from bisect_perf.environments.environment import Environment
 from bisect_perf.environments.resolver import CannotInstall
 from bisect_perf.environments.spec import Spec
 from bisect_perf.lab.journal import RunRecord

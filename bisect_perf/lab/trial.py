@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bisect_perf.environments.factory import Environment
+from bisect_perf.environments.environment import Environment
 from bisect_perf.errors import UserError
 from bisect_perf.lab.journal import RunRecord
 from bisect_perf.lab.subject import Subject
@@ -15,7 +15,7 @@ from bisect_perf.workload.invocation import Invocation
 from bisect_perf.workload.metrics import Reading, read_metrics, rest_of_output
 from bisect_perf.workload.pinned import PinnedWorkload
 from bisect_perf.workload.runner import Finished, Runner
-from bisect_perf.workload.witness import read_statements, witnessed
+from bisect_perf.workload.witness import Loaded, read_statements, witnessed
 
 BUILT_IN = ("wall", "cpu", "memory")
 
@@ -34,8 +34,7 @@ class Trials:
         return self.workload.invocation(environment.venv.python, variables)
 
     def unshadow(self, environment: Environment) -> None:
-        own = [environment.package] if environment.package else environment.venv.installed.values()
-        self.workload.hide({name for package in own for name in package.top_level})
+        self.workload.hide({name for package in environment.under_test for name in package.top_level})
 
     def timed(self, subject: Subject, timeout: float | None) -> RunRecord:
         return self._record(self.runner.run(self.invocation(subject.ready), timeout))
@@ -46,15 +45,28 @@ class Trials:
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
             finished = self.runner.run(witnessed(self.invocation(environment), Path(folder)), timeout)
             loaded = read_statements(Path(folder))
-        if loaded and (package := environment.package):
-            subject.imported = loaded.imports(package)
-            if foreign := loaded.foreign_code(package, environment.venv.path, self.build_trees):
+        if loaded:
+            self._check_own_code(subject, loaded)
+        return self._record(finished)
+
+    def _check_own_code(self, subject: Subject, loaded: Loaded) -> None:
+        environment, path = subject.ready, subject.ready.venv.path
+        if not self.workload.script and (other := loaded.foreign_python(path)):
+            raise UserError(
+                f"The command runs in {other}, not in the environment of {subject.spec.label}.",
+                "Add --with and the package that provides the command, and name the command without a path.",
+            )
+        for package in environment.under_test:
+            foreign = loaded.foreign_module(package, path)
+            if environment.package:
+                subject.imported = loaded.imports(package)
+                foreign = foreign or loaded.foreign_library(package, path, self.build_trees)
+            if foreign:
                 raise UserError(
-                    f"The workload loads {foreign}, not the installed {package.name} {subject.spec.label}.",
+                    f"The workload loads {foreign}, not the installed {package.name} {package.version}.",
                     "That would time the wrong code. Remove what points there: a change to sys.path, "
                     "PYTHONPATH, LD_LIBRARY_PATH, or a script named like the package.",
                 )
-        return self._record(finished)
 
     def _record(self, finished: Finished) -> RunRecord:
         started = time.monotonic() - self.began - finished.wall

@@ -49,24 +49,23 @@ class Search:
                 last_look = "slower" in wanted  # the other metrics get one more
         return {name: Judgement(verdicts[name], experiment.estimate(name)) for name in names}
 
-    def compare(self, sides: Sequence[str], metrics: Sequence[str]) -> list[dict[str, Judgement]]:
+    def compare(
+        self, sides: Sequence[str], metrics: Sequence[str], watched: Sequence[str] = ()
+    ) -> list[dict[str, Judgement]]:
         """Each later side over the first. Sides with equal files are run too: their variables may differ."""
-        later = range(1, len(sides))
-        experiment = Experiment(self._rig, sides, "compare", FALSE_ALARM / (len(later) * len(metrics)))
-        verdicts = {side: self._verdicts(experiment, side, metrics, SAME_ERROR) for side in later}
+        later, names = range(1, len(sides)), list(dict.fromkeys([*metrics, *watched]))
+        experiment = Experiment(self._rig, sides, "compare", FALSE_ALARM / (len(later) * len(names)))
+        verdicts = {side: self._verdicts(experiment, side, names, SAME_ERROR) for side in later}
         with suppress(OutOfBudget):
             for revision in sides:
                 self._rig.prepare(revision)
             while experiment.looks < COMPARE_LOOKS and any(
-                self._open(experiment, side, list(verdicts[side].values())) for side in later
+                self._open(experiment, side, [verdicts[side][metric] for metric in metrics]) for side in later
             ):
                 experiment.advance(metrics)
-                verdicts = {side: self._verdicts(experiment, side, metrics, SAME_ERROR) for side in later}
+                verdicts = {side: self._verdicts(experiment, side, names, SAME_ERROR) for side in later}
         return [
-            {
-                metric: Judgement(verdicts[side][metric], experiment.estimate(metric, side))
-                for metric in metrics
-            }
+            {metric: Judgement(verdicts[side][metric], experiment.estimate(metric, side)) for metric in names}
             for side in later
         ]
 

@@ -4,6 +4,8 @@ import hashlib
 import os
 import shutil
 from collections.abc import Collection, Mapping
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -14,6 +16,7 @@ from bisect_perf.workload.invocation import Invocation
 from bisect_perf.workload.script import ScriptBlock, imported_names, read_block, read_source
 
 MAX_MODULES = 5000
+LEVELS_ABOVE, MAX_LINKS_ABOVE = 3, 1000
 # These would let code from outside an environment into it.
 PATH_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONSAFEPATH", "PYTHONPYCACHEPREFIX", "__PYVENV_LAUNCHER__")
 
@@ -23,16 +26,23 @@ class PinnedWorkload:
         self.script = script.resolve() if script else None
         self.arguments = arguments
         self.origin = self.script.parent if self.script else Path.cwd()
-        self.folder = folder
+        # Folders above it are mirrored too, for scripts that look for data at `../data`.
+        above = self.origin.parents[:LEVELS_ABOVE]
+        top = above[-1] if above else self.origin
+        self.folder = folder / self.origin.relative_to(top)
+        self._levels = [self.folder, *self.folder.parents[: len(above)]]
         self.files: dict[str, str] = {}  # the text of the code that the workload imports, by relative path
         self.imports: list[str] = []  # top-level names, those of modules beside it included
         self.local_names: set[str] = set()
+        self._hidden: set[str] = set()
         self._inherited = {name: value for name, value in os.environ.items() if name not in PATH_VARIABLES}
 
-        folder.mkdir()
+        self.folder.mkdir(parents=True)
         entry_points = [self.script.name] if self.script else self._code_among_arguments()
         self._copy_with_imports(entry_points)
-        _link_the_rest(self.origin, folder)
+        _link_the_rest(self.origin, self.folder)
+        for real, mirror in zip(above, self._levels[1:], strict=True):
+            _link_beside(real, mirror)
         name = self.script.name if self.script else ""
         self.block = read_block(self.files[name], name) if name else ScriptBlock()
 
@@ -45,16 +55,19 @@ class PinnedWorkload:
 
     def hide(self, installed_names: Collection[str]) -> None:
         """Take out what would shadow the installed package, as in a checkout of it."""
-        for entry in self.folder.iterdir():
-            is_script = self.script is not None and entry.name == self.script.name
-            is_code = entry.is_dir() or entry.suffix in (".py", ".so")
+        if self._hidden.issuperset(installed_names):
+            return
+        self._hidden.update(installed_names)
+        kept = {*self._levels, *([self.folder / self.script.name] if self.script else [])}
+        for entry in {entry for level in self._levels for entry in level.iterdir()} - kept:
+            is_code = entry.suffix in (".py", ".so") or os.path.isfile(entry / "__init__.py")
             shadows = is_code and entry.name.partition(".")[0] in installed_names
-            if (shadows and not is_script) or entry.suffix in (".egg-info", ".dist-info"):
-                if entry.is_dir() and not entry.is_symlink():
-                    shutil.rmtree(entry)
-                else:
+            if shadows or entry.suffix in (".egg-info", ".dist-info"):
+                if entry.is_symlink() or entry.is_file():
                     entry.unlink()
-                self.files = {k: v for k, v in self.files.items() if Path(k).parts[0] != entry.name}
+                else:
+                    shutil.rmtree(entry)
+        self.files = {name: text for name, text in self.files.items() if (self.folder / name).exists()}
 
     def invocation(self, python: Path, variables: Mapping[str, str]) -> Invocation:
         env = self._inherited | {
@@ -66,11 +79,7 @@ class PinnedWorkload:
             argv = (str(python), str(self.folder / self.script.name), *self.arguments)
             return Invocation(argv, Path.cwd(), env, python)
         # A command runs in the copy, because `python -m` and pytest import from the working directory.
-        words = (
-            os.path.abspath(word) if word.startswith("..") and os.path.exists(word) else word
-            for word in self.arguments
-        )
-        return Invocation(tuple(words), self.folder, env, python)
+        return Invocation(self.arguments, self.folder, env, python)
 
     def _code_among_arguments(self) -> list[str]:
         found = []
@@ -82,7 +91,9 @@ class PinnedWorkload:
 
     def _is_helper(self, name: str) -> bool:
         """Not a clone that lies beside the script, nor the package in whose checkout it lies."""
-        is_module = any(os.path.isfile(self.origin / file) for file in (f"{name}.py", f"{name}/__init__.py"))
+        folder = self.origin / name
+        is_clone = any(os.path.exists(folder / file) for file in (".git", "pyproject.toml", "setup.py"))
+        is_module = os.path.isfile(f"{folder}.py") or (not is_clone and any(folder.glob("*.py")))
         return is_module and canonicalize_name(name) != tree_name(self.origin)
 
     def _module_files(self, name: str) -> list[str]:
@@ -124,3 +135,10 @@ def _link_the_rest(origin: Path, copy: Path) -> None:
             _link_the_rest(entry, twin)
         elif not twin.exists() and entry.name != "__pycache__":
             twin.symlink_to(entry)
+
+
+def _link_beside(real: Path, mirror: Path) -> None:
+    with suppress(PermissionError), os.scandir(real) as entries:
+        for entry in islice(entries, MAX_LINKS_ABOVE):
+            with suppress(FileExistsError):  # the folder that leads down to the workload
+                (mirror / entry.name).symlink_to(entry.path)

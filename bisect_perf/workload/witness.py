@@ -14,26 +14,33 @@ from bisect_perf.workload.invocation import Invocation
 class Loaded:
     modules: frozenset[tuple[str, str]]  # name and file
     libraries: frozenset[str]
+    prefixes: frozenset[str]
 
     def imports(self, package: Installed) -> bool:
         return any(name in package.modules for name, _ in self.modules)
 
-    def foreign_code(self, package: Installed, environment: Path, build_trees: Path) -> str:
-        """A file that stood in for the package's own, or ""."""
-        for name, file in sorted(self.modules):
-            if file and name in package.modules and not Path(file).resolve().is_relative_to(environment):
-                return file
+    def foreign_python(self, environment: Path) -> str:
+        """Another installation, where the workload ran in that alone; or ""."""
+        return (
+            ""
+            if any(Path(prefix).resolve() == environment for prefix in self.prefixes)
+            else min(self.prefixes)
+        )
+
+    def foreign_module(self, package: Installed, environment: Path) -> str:
+        """A file that stood in for one of the package's own, or ""."""
+        own = (file for name, file in self.modules if file and name in package.modules)
+        return min((file for file in own if not Path(file).resolve().is_relative_to(environment)), default="")
+
+    def foreign_library(self, package: Installed, environment: Path, build_trees: Path) -> str:
         paths = [Path(library).resolve() for library in sorted(self.libraries)]
         own = {path.name for path in paths if path.is_relative_to(environment)}
-        shipped = {Path(file).name for file in package.binaries} - own
+        # Extension modules are told apart by their dotted names: many packages have a `_json`.
+        modules = {Path(file).name for _, file in self.modules}
+        shipped = {Path(file).name for file in package.binaries} - own - modules
         for path in paths:
-            if path.is_relative_to(environment):
-                continue
-            if (
-                path.name in shipped
-                or path.is_relative_to(build_trees)
-                or path.is_relative_to(environment.parent)
-            ):
+            of_another_revision = path.is_relative_to(build_trees) or path.is_relative_to(environment.parent)
+            if not path.is_relative_to(environment) and (path.name in shipped or of_another_revision):
                 return str(path)
         return ""
 
@@ -57,4 +64,5 @@ def read_statements(folder: Path) -> Loaded | None:
     return Loaded(
         frozenset(module for statement in statements for module in statement["modules"].items()),
         frozenset(library for statement in statements for library in statement["libraries"]),
+        frozenset(statement["prefix"] for statement in statements),
     )

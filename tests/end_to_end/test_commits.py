@@ -124,16 +124,19 @@ def test_a_script_inside_the_checkout_times_the_installed_copy(world):
     commits = repo.line(10, 20, 20)
     script = """
         import pathlib, sys
-        import helper, lib
-        size = int(pathlib.Path(__file__).with_name("size.txt").read_text())
-        pathlib.Path(sys.argv[1], "helper.py").write_text("raise SystemExit('edited during the run')")
+        top = pathlib.Path(__file__).resolve().parent.parent
+        sys.path.insert(0, str(top))
+        import lib
+        from helpers import helper
+        size = int((top / "data/size.txt").read_text())
+        pathlib.Path(sys.argv[1], "bench/helpers/helper.py").write_text("edited = during = the = run")
         print(f"step: {lib.COST * helper.FACTOR * size} ms")
     """
-    repo.write({"bench.py": script, "helper.py": "FACTOR = 2\n", "size.txt": "3"})
+    repo.write({"bench/run.py": script, "bench/helpers/helper.py": "FACTOR = 2\n", "data/size.txt": "3"})
     world.env["PYTHONPATH"] = str(repo.path)
 
     done = world.bisect(
-        commits[0], commits[2], "--repo", ".", workload=("bench.py", repo.path), cwd=repo.path
+        commits[0], commits[2], "--repo", ".", workload=("bench/run.py", repo.path), cwd=repo.path
     )
 
     assert done.culprit["commits"] == [commits[1]]
@@ -200,3 +203,15 @@ def test_the_demo_finds_its_commit_and_verify_reproduces_it_from_the_file_alone(
 
     assert (verified.status, verified.stdout.partition(":")[0]) == (0, "Reproduced"), verified.stderr
     assert not world.index.requests
+
+
+def test_a_bare_repository_whose_head_was_never_pushed(world):
+    repo = world.repo()
+    commits = repo.line(10, 20)
+    repo.git("init", "-q", "--bare", "-b", "unborn", "../pushed")
+    repo.git("push", "-q", "../pushed", "main")
+
+    assert (
+        world.bisect(commits[0][:7], "main", "--repo", world.folder / "pushed").culprit["commits"]
+        == commits[1:]
+    )

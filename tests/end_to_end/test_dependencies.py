@@ -168,3 +168,70 @@ def test_credentials_of_a_files_own_index_reach_no_report(world):
 
     assert blamed(done) == ("lib", [], ["1", "2"])
     assert not any(b"hunter2secret" in file.read_bytes() for file in done.folder.iterdir())
+
+
+def test_a_release_that_raises_a_pin_names_that_commit_too(world):
+    repo = world.repo()
+    for version, cost in (("1.0", 10), ("2.0", 30)):
+        world.index.wheel("lib-core", version, costing(cost))
+        world.index.wheel("lib", version, PASS_ON.format("lib_core"), [f"lib-core=={version}"])
+        files = {
+            "lib/__init__.py": PASS_ON.format("lib_core"),
+            "pyproject.toml": pyproject("lib", version, [f"lib-core=={version}"]),
+        }
+        raised = repo.commit(files=files)
+        repo.commit(files={"lib/more.py": f"# {version}"}, tag=f"v{version}")
+
+    for ends in (("1.0", "2.0"), ("v1.0", "v2.0")):
+        done = world.bisect(*ends, "--repo", repo.path)
+
+        assert blamed(done) == ("lib-core", [], ["1.0", "2.0"])
+        assert raised in done.culprit["brought_in_by"]
+
+
+def test_a_dependency_from_a_url_is_held_while_commits_are_searched(world):
+    world.index.wheel("dep", "1.0", "FACTOR = 1")
+    wheel = world.cwd / "dep-1.0-py3-none-any.whl"
+    wheel.write_bytes(world.index.files[wheel.name])
+    world.index.wheel("dep", "1.0", "FACTOR = 0")
+    repo = world.repo()
+    for version, cost in (("1.0", 10), ("2.0", 30)):
+        code = f"import dep\nCOST = 1 + dep.FACTOR * {cost}"
+        world.index.wheel("lib", version, code, ["dep"])
+        commit = repo.commit(
+            files={"lib/__init__.py": code, "pyproject.toml": pyproject(requires=["dep"])}, tag=version
+        )
+
+    done = world.bisect("1.0", "2.0", "--repo", repo.path, "--with", f"dep @ {wheel.as_uri()}")
+
+    assert done.culprit["commits"] == [commit]
+
+
+def test_whole_environments_must_be_the_ones_that_run(world):
+    world.index.releases({"1": 10, "2": 20})
+    world.write("src/lib.py", "COST = 1")
+    world.write("repro.py", "import sys\nsys.path.insert(0, 'src')\nimport lib")
+
+    assert frozen(world, "lib==1", "lib==2").failed_with(1, "src/lib.py, not the installed lib")
+    outside = world.bisect("good.txt", "bad.txt", workload=("--", sys.executable, "-c", "pass"))
+    assert outside.failed_with(1, "not in the environment of good.txt")
+
+
+def test_locks_made_by_uv_and_an_own_checkout_that_cannot_be_fetched(world):
+    world.index.releases({"1": 10, "2": 20})
+    world.write("app/pyproject.toml", "[project]\nname = 'app'\nversion = '0'\ndependencies = ['lib==1']")
+    subprocess.run(
+        [find_uv_bin(), "lock", "-q", "--no-cache", "-p", sys.executable],
+        cwd=world.cwd / "app",
+        env=world.env,
+        check=True,
+    )
+    assert (
+        blamed(world.bisect("app/uv.lock", world.write("new.txt", "lib==2"), "--releases-only"))[0] == "lib"
+    )
+
+    own = f"--editable=git+{(world.folder / 'gone').as_uri()}@{'a' * 40}#egg=app"
+    done = frozen(world, f"{own} lib==1", f"{own} lib==2")
+
+    assert blamed(done) == ("lib", [], ["1", "2"])
+    assert "cannot be fetched: app" in done.notes

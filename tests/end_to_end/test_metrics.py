@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.end_to_end.world import pyproject
+
 SHAPES = """
 import lib
 small, large = lib.COST
@@ -74,13 +76,15 @@ def test_libraries_side_by_side(world):
 
 
 def test_a_slowdown_outside_the_scripts_own_timer(world):
-    world.write("repro.py", "import lib, time\ntime.sleep(lib.COST)\nprint('step: 5 ms')")
-    world.index.releases({"1.0": 0, "2.0": 0.7})
+    world.write("repro.py", "import lib, time\ntime.sleep(lib.COST)\nprint(f'step: {5 - lib.COST} ms')")
+    world.index.releases({"1.0": 0, "2.0": 0.5})
 
     done = world.bisect("1.0", "2.0", "--releases-only")
 
     assert (done.culprit["releases"], done.result["metric"]["name"]) == (["1.0", "2.0"], "wall")
     assert "got worse while step did not" in done.notes
+    gate = world.run("compare", "--fail-if-slower", "--side", "1.0", "--side", "2.0", "repro.py")
+    assert (gate.status, verdicts(gate)) == (5, [(1, "faster"), (1, "slower")])
 
 
 def test_twenty_flat_metrics_raise_no_alarm(world):
@@ -128,3 +132,14 @@ def test_a_revision_that_lacks_the_metric_is_untestable(world):
     assert [each["label"] for each in done.result["revisions"] if "did not print" in each["skipped"]] == [
         "1.1"
     ]
+
+
+def test_a_working_tree_is_built_with_the_projects_own_settings(world):
+    repo = world.repo()
+    steps = "import os; open('lib/__init__.py', 'w').write('COST = ' + os.environ.get('COST', '30'))"
+    table = "[tool.perf-bisect]\nbuild-env = ['COST=10']\n"
+    repo.commit(1, {"steps.py": steps, "pyproject.toml": pyproject() + table})
+
+    done = world.run("compare", "--metric", "step", "--side", "main", "--side", repo.path, "repro.py")
+
+    assert verdicts(done) == [(1, "same")]

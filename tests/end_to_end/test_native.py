@@ -43,6 +43,22 @@ def test_a_fallback_between_compiled_ends_is_skipped(world):
     assert (done.culprit["commits"], done.result["offsets"]) == ([commits[-1]], [])
 
 
+def test_source_builds_that_lack_the_extension_do_not_blame_packaging(world):
+    repo = world.repo()
+    for version, cost in (("1.0", 10), ("2.0", 20)):
+        repo.commit(files={"lib/__init__.py": LOADER} | source(cost), tag=version)
+        subprocess.run(
+            ["cc", "-shared", "-fPIC", "-o", "core.so", repo.path / "core.c"], cwd=world.folder, check=True
+        )
+        files = {"lib/__init__.py": LOADER, "lib/libcore.so": (world.folder / "core.so").read_bytes()}
+        world.index.wheel("lib", version, files=files)
+
+    culprit = world.bisect("1.0", "2.0", "--repo", repo.path).culprit
+
+    assert (culprit["kind"], culprit["commits"]) == ("code", [])
+    assert "lacks the compiled extensions" in culprit["note"]
+
+
 def test_a_library_loaded_from_outside_the_environment_is_refused(world):
     repo, first = compiled_repo(world)
     last = repo.commit(files=source(20))

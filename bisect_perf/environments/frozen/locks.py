@@ -12,6 +12,7 @@ from bisect_perf.environments.frozen.listing import Frozen, git_pin
 from bisect_perf.environments.pythons import Python
 from bisect_perf.environments.spec import Pin
 from bisect_perf.environments.uv_settings import default_index_url
+from bisect_perf.environments.venvs import local_path
 from bisect_perf.errors import UserError
 
 Table = Mapping[str, Any]
@@ -24,10 +25,12 @@ def read_lock(frozen: Frozen, lock: Table) -> None:
     packages = lock.get("packages") or lock.get("package", [])
     indexes = (package.get("index") or package.get("source", {}).get("registry") for package in packages)
     for index in dict.fromkeys(filter(None, indexes)):
-        if index.rstrip("/") != default_index_url():  # the user's own index may be a mirror of that one
-            frozen.uv_table.setdefault("extra-index-url" if "://" in index else "find-links", []).append(
-                index
-            )
+        folder = frozen.path.parent / (local_path(index) or index)
+        is_remote = "://" in index and not local_path(index)
+        # The user's own index may be a mirror of the default one, and a copied lock has lost its folders.
+        if index.rstrip("/") != default_index_url() and (is_remote or folder.is_dir()):
+            is_flat = not is_remote and any(file.suffix in (".whl", ".gz") for file in folder.iterdir())
+            frozen.uv_table.setdefault("find-links" if is_flat else "extra-index-url", []).append(index)
     if "lock-version" in lock:
         frozen.entries = [
             (_pylock_pin(frozen, each), Marker(each["marker"]) if "marker" in each else None)

@@ -33,6 +33,8 @@ def read_requirements(frozen: Frozen, path: Path, seen: set[Path] | None = None)
             if (included := (path.parent / value).resolve()) not in seen:
                 seen.add(included)
                 read_requirements(frozen, included, seen)
+        elif name == "--no-index":
+            frozen.uv_table["no-index"] = True
         elif key := INDEX_OPTIONS.get(name):
             frozen.uv_table[key] = value if key == "index-url" else [*frozen.uv_table.get(key, []), value]
         elif value and name in ("", "-e", "--editable"):

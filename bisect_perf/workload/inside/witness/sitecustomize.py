@@ -33,7 +33,7 @@ def testify(folder: str) -> None:
     import json
 
     with open(os.path.join(folder, f"{os.getpid()}.json"), "w") as statement:
-        json.dump({"modules": modules, "libraries": libraries}, statement)
+        json.dump({"prefix": sys.prefix, "modules": modules, "libraries": libraries}, statement)
 
 
 if "PERF_BISECT_WITNESS" in os.environ:
