@@ -69,7 +69,9 @@ def bisect(
 ) -> None:
     """Find the commit that made a Python package slower.
 
-    perf-bisect --good 0.22.1 --bad 0.23.1 repro.py
+    `perf-bisect --good 0.22.1 --bad 0.23.1 repro.py`
+
+    Options go before the script. In its place, give a shipped workload's name, or `--` and a command.
     """
     if not (good and bad):
         late = any(word.startswith(("--good", "--bad")) for word in workload or [])

@@ -15,19 +15,12 @@ WHAT, WORKLOAD, MEASURING, BUILDING, COOLING, RESULTS = (
 )
 
 
-def _option(name: str, metavar: str | None, panel: str, text: str) -> Any:
+def _option(name: str, metavar: str, panel: str, text: str) -> Any:
     return typer.Option(name, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
 
 
 Words = list[str] | None
-Workload = Annotated[
-    Words,
-    typer.Argument(
-        metavar="SCRIPT [ARGS]...",
-        help="A script, a shipped workload's name, or -- and a command. Options go before it.",
-        show_default=False,
-    ),
-]
+Workload = Annotated[Words, typer.Argument(metavar="SCRIPT ARGS", hidden=True)]
 Good = Annotated[
     str,
     _option("--good", "REV", WHAT, "The fast one: a release, tag, branch or commit, or a lock file or venv."),
@@ -50,9 +43,9 @@ Repositories = Annotated[
         "--repo", "[NAME=]PATH_OR_URL", WHAT, "Its repository; with NAME, a dependency's or a submodule's."
     ),
 ]
-ReleasesOnly = Annotated[bool, _option("--releases-only", None, WHAT, "Stop at the pair of releases.")]
+ReleasesOnly = Annotated[bool, _option("--releases-only", "", WHAT, "Stop at the pair of releases.")]
 CheckLatest = Annotated[
-    bool, _option("--check-latest", None, WHAT, "Also say whether the newest code is still slow.")
+    bool, _option("--check-latest", "", WHAT, "Also say whether the newest code is still slow.")
 ]
 
 Python = Annotated[str, _option("--python", "VERSION_OR_PATH", WORKLOAD, "The Python for every revision.")]
@@ -106,11 +99,11 @@ Output = Annotated[
     Path | None, _option("--output", "DIR", RESULTS, "The reports' folder. Default: a new one here.")
 ]
 Json = Annotated[Path | None, _option("--json", "FILE", RESULTS, "Also write result.json to this file.")]
-NoProfile = Annotated[bool, _option("--no-profile", None, RESULTS, "Do not profile the culprit.")]
+NoProfile = Annotated[bool, _option("--no-profile", "", RESULTS, "Do not profile the culprit.")]
 FailIfSlower = Annotated[
-    bool, _option("--fail-if-slower", None, RESULTS, "Exit with 5 if a side is slower than the first.")
+    bool, _option("--fail-if-slower", "", RESULTS, "Exit with 5 if a side is slower than the first.")
 ]
-Yes = Annotated[bool, _option("--yes", None, WHAT, "Run what the file holds without asking.")]
-ResultFile = Annotated[Path, typer.Argument(metavar="RESULT.json", show_default=False)]
+Yes = Annotated[bool, _option("--yes", "", WHAT, "Run what the file holds without asking.")]
+ResultFile = Annotated[Path, typer.Argument(metavar="RESULT.json", hidden=True)]
 
 FLAGS = ("--releases-only", "--check-latest", "--no-profile", "--fail-if-slower", "--yes")
