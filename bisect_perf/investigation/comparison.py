@@ -1,5 +1,6 @@
 """The outline of `compare`."""
 
+import math
 import os
 import re
 import shlex
@@ -104,6 +105,10 @@ def compare(session: Session, sides: list[Side]) -> Result:
         for name, each in by_metric.items()
         if name in shown
     ]
+    if telling := [each for each in comparisons if each.verdict in ("slower", "faster")]:
+        book.metric = max(
+            telling, key=lambda each: (each.verdict == "slower", abs(math.log(each.ratio)))
+        ).metric
     unsettled = bool(lab.stopped) and (
         not comparisons
         or any(each.verdict == "unclear" and each.metric in lab.metrics for each in comparisons)

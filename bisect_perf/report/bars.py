@@ -54,7 +54,9 @@ def charts(data: Measurements, stages: Sequence[Stage], *, width: int, rows: int
         marks = data.marks(stage)
         curve = sorted(stage.curve, key=lambda point: point.position)
         points = _telling_points(curve, marks, rows)
-        bars = [Bar(data.marked_label(at.revision), at.level, marks.get(at.revision, "")) for at in points]
+        bars = [
+            Bar(data.marked_label(at.revision, stage), at.level, marks.get(at.revision, "")) for at in points
+        ]
         shown = f" ({len(points)} of {len(curve)} tested)" if len(points) < len(curve) else ""
         drawn.append(_chart(f"Approximate cost along {stage_title(stage)}{shown}", bars, width))
     if not drawn and len(bars := _sides(data)[:rows]) > 1:

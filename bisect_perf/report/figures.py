@@ -61,7 +61,7 @@ def history(data: Measurements, stage: Stage) -> Drawn | None:
         colour, along = COLOURS[colours[marks[at.revision]]], (at.position - curve[0].position) / span
         axes.axvline(at.position, color=colour, lw=1, linestyle="--", zorder=1)
         if len(marked) <= 4:
-            text = one_line(data.label(at.revision), 16)
+            text = one_line(data.label(at.revision, stage), 16)
             axes.text(
                 at.position,
                 1.015 + 0.07 * (number % 2),
@@ -82,7 +82,7 @@ def history(data: Measurements, stage: Stage) -> Drawn | None:
         for at in curve[1:-1]
         if at in marked or all(abs(at.position - to.position) > span / 20 for to in marked)
     ]
-    _revision_ticks(data, axes, [curve[0], curve[-1], *clear], span)
+    _revision_ticks(data, stage, axes, [curve[0], curve[-1], *clear], span)
     axes.set_xlabel(
         f"{len(curve):,} tested, oldest first" if stage.kind != "packages" else "more upgrades to the right"
     )
@@ -90,11 +90,11 @@ def history(data: Measurements, stage: Stage) -> Drawn | None:
     return Drawn(figure, f"Dots are runs; the line joins levels measured side by side.{shaded}")
 
 
-def _revision_ticks(data: Measurements, axes: Axes, points: list[Point], span: int) -> None:
+def _revision_ticks(data: Measurements, stage: Stage, axes: Axes, points: list[Point], span: int) -> None:
     """As many labels as fit, in this order."""
     ticks: dict[int, str] = {}
     for at in points:
-        label = one_line(data.label(at.revision).removesuffix(" from source"), 20)
+        label = one_line(data.label(at.revision, stage).removesuffix(" from source"), 20)
         if all(
             abs(at.position - x) / span > (len(label) + len(other) + 4) / 94 for x, other in ticks.items()
         ):

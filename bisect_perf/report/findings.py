@@ -86,7 +86,12 @@ def _chain(data: Measurements) -> list[Block]:
 
 
 def _link(data: Measurements, stage: Stage) -> Line:
-    ends: list[Span] = [" between ", Code(data.label(stage.before)), " and ", Code(data.label(stage.after))]
+    ends: list[Span] = [
+        " between ",
+        Code(data.label(stage.before, stage)),
+        " and ",
+        Code(data.label(stage.after, stage)),
+    ]
     culprits = data.result.culprits
     own = [step for step in culprits[:MOST_STEPS] if step.package == stage.package]
     answers: list[Span]

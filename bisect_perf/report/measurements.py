@@ -28,16 +28,19 @@ class Measurements:
     def metric(self, name: str) -> Metric:
         return self._metrics.get(name) or Metric(name=name, unit="", better="lower")
 
-    def label(self, identity: str) -> str:
+    def label(self, identity: str, stage: Stage | None = None) -> str:
+        """Among a package's releases, a mixture of pins goes by that package's version."""
         revision = self.revision(identity)
+        if stage and stage.kind == "releases" and stage.package in revision.pins:
+            return revision.pins[stage.package]
         settings = (f"{name}={value}" for name, value in revision.variables.items())
         return " ".join([revision.label, *(word for word in settings if word not in revision.label)])
 
-    def marked_label(self, identity: str) -> str:
+    def marked_label(self, identity: str, stage: Stage | None = None) -> str:
         revision = self.revision(identity)
         changed = revision.source and revision.source.uncommitted_changes
         mark = " (yanked)" if revision.yanked else " (working tree)" if changed else ""
-        return self.label(identity) + mark
+        return self.label(identity, stage) + mark
 
     def runs(self, identity: str) -> list[Sample]:
         return self._runs.get(identity, [])
