@@ -15,7 +15,7 @@ from bisect_perf.environments.spec import Commit, Origin, Package, Published, Sp
 from bisect_perf.errors import UsageError
 from bisect_perf.history.addresses import pinned_url
 from bisect_perf.investigation.choosing_metric import judged_metrics, watched_metrics
-from bisect_perf.investigation.ends import frozen_spec
+from bisect_perf.investigation.frozen_ends import frozen_spec
 from bisect_perf.investigation.naming import choose_package
 from bisect_perf.investigation.record import recorded
 from bisect_perf.investigation.revisions import Named, identify, pythons_for

@@ -60,8 +60,9 @@ class PinnedWorkload:
         self._hidden.update(installed_names)
         kept = {*self._levels, *([self.folder / self.script.name] if self.script else [])}
         for entry in {entry for level in self._levels for entry in level.iterdir()} - kept:
-            is_code = entry.suffix in (".py", ".so") or os.path.isfile(entry / "__init__.py")
-            shadows = is_code and entry.name.partition(".")[0] in installed_names
+            shadows = entry.name.partition(".")[0] in installed_names and (
+                entry.suffix in (".py", ".so") or os.path.isfile(entry / "__init__.py")
+            )
             if shadows or entry.suffix in (".egg-info", ".dist-info"):
                 if entry.is_symlink() or entry.is_file():
                     entry.unlink()
