@@ -9,6 +9,7 @@ Verdict = Literal["slower", "faster", "same", "unclear"]
 Seeking = Literal["slowdown", "fix"]
 StageKind = Literal["releases", "commits", "packages"]
 CulpritKind = Literal["code", "packaging", "interpreter"]
+Basis = Literal["parent", "undo"]
 
 # Stands for a secret. A word in a shell, an address and Python alike, so that whatever held one still parses.
 REDACTED = "__REDACTED__"
@@ -92,6 +93,14 @@ class Source(Record):
     uncommitted_changes: bool = False
 
 
+class Undo(Record):
+    """The Python files were changed back, as from one commit to an older one."""
+
+    repository: Argument
+    older: Hash
+    newer: Hash
+
+
 class Revision(Record):
     """One environment that was tried."""
 
@@ -100,6 +109,7 @@ class Revision(Record):
     package: PackageText = ""  # with extras; "" for a whole set of pins
     version: Argument = ""
     source: Source | None = None
+    undo: Undo | None = None
     yanked: bool = False
     python: Argument = ""
     pins: dict[Name, Argument] = {}  # everything installed, by name
@@ -119,6 +129,7 @@ class Sample(Record):
     values: dict[str, float] = {}  # by metric, in the metric's unit
     failed: bool = False
     timed_out: bool = False
+    cut: bool = False  # ended once it had far outlasted the fast side; it has a rank, and no values
     conditions: Conditions = Conditions()
 
 
@@ -171,6 +182,7 @@ class Culprit(Effect):
     together_with: list[str] = []
     releases: tuple[str, str] | None = None
     commits: list[Hash] = []
+    evidence: Basis = "parent"  # timed against what came before it, or undone on a published wheel
     share: float
     before: str  # ids of the two revisions whose comparison decided
     after: str

@@ -5,7 +5,6 @@ import resource
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from bisect_perf.builds.table import read_build_table, read_patch
@@ -14,16 +13,13 @@ from bisect_perf.environments.frozen import is_frozen, read_frozen
 from bisect_perf.environments.rounds import open_cluster
 from bisect_perf.environments.spec import Package
 from bisect_perf.errors import UserError, explaining
-from bisect_perf.explain.change import Change
-from bisect_perf.explain.profile import profile_difference
-from bisect_perf.explain.ranking import Aim
 from bisect_perf.history.catalog import Catalog
 from bisect_perf.investigation.bisection import bisect
 from bisect_perf.investigation.comparison import compare
 from bisect_perf.investigation.disclosed import as_it_ran
 from bisect_perf.investigation.ends.package import choose_package
 from bisect_perf.investigation.ends.sides import Side, repository_among
-from bisect_perf.investigation.narrow.leads import Lead
+from bisect_perf.investigation.narrow.profiling import LocalProfiler
 from bisect_perf.investigation.notes import Notes
 from bisect_perf.investigation.record import recorded
 from bisect_perf.investigation.verification import Claim, verify
@@ -31,8 +27,8 @@ from bisect_perf.machine.crowding import Crowding
 from bisect_perf.machine.description import describe_machine, machine_identity
 from bisect_perf.machine.pacing import Pacer
 from bisect_perf.measure.budget import Budget
-from bisect_perf.measure.executor import BUILT_IN, LocalExecutor
-from bisect_perf.measure.journal import RunRecord, journal_key, open_journal
+from bisect_perf.measure.executor import LocalExecutor
+from bisect_perf.measure.journal import journal_key, open_journal
 from bisect_perf.measure.measurer import Measurer
 from bisect_perf.measure.preloading import preloading
 from bisect_perf.measure.preparing import Preparer
@@ -41,7 +37,7 @@ from bisect_perf.report.debug_log import DebugLog
 from bisect_perf.report.disclosure import issue_disclosure
 from bisect_perf.report.files import check_destination, destinations, folder_for, write_log, write_reports
 from bisect_perf.report.privacy import scrub
-from bisect_perf.result import FunctionGrowth, Result
+from bisect_perf.result import Result
 from bisect_perf.settings import Settings
 from bisect_perf.system.cache import Cache
 from bisect_perf.system.upkeep import enforce_cap
@@ -51,7 +47,7 @@ from bisect_perf.workload.isolation import STDIN, Isolation
 from bisect_perf.workload.mirror.opening import open_mirror
 from bisect_perf.workload.mirror.view import Mirror
 from bisect_perf.workload.pasted import read_paste
-from bisect_perf.workload.protocol import Invocation, Workload
+from bisect_perf.workload.protocol import Workload
 from bisect_perf.workload.runner import Runner
 from bisect_perf.workload.script import ScriptWorkload
 from bisect_perf.workload.source import read_source
@@ -124,7 +120,7 @@ def investigate(given: Settings, observer: Observer, claim: Claim | None = None)
         elif sides:
             answer = compare(sides, needs, sources, measurer, notes)
         else:
-            profiler = partial(_profile, executor) if settings.profile else None
+            profiler = LocalProfiler(executor, measurer) if settings.profile else None
             answer = bisect(profiler, needs, sources, measurer, notes)
 
         error = budget.stop and budget.stop.error
@@ -177,21 +173,6 @@ def _completed(given: Settings, workload: Workload, repository: str) -> Settings
         )
         build = build.over(table)
     return replace(given, build=build, repository=given.repository or repository)
-
-
-def _profile(
-    executor: LocalExecutor, lead: Lead, metric: str, change: Change | None, usual: RunRecord
-) -> tuple[list[FunctionGrowth], str]:
-    def run(invocation: Invocation, limit: float) -> int | None:
-        finished = executor.isolation.run(invocation, limit)
-        return None if finished.timed_out else 0 if finished.status == usual.status else finished.status
-
-    with executor.observer.busy("Profiling"), executor.cache.timing():
-        old, new = executor.invocation(lead.before), executor.invocation(lead.after)
-        aim = Aim(
-            1 if lead.estimate.ratio > 1 else -1, metric not in BUILT_IN and "import" not in metric.lower()
-        )
-        return profile_difference(old, new, change, run, run_seconds=usual.seconds, aim=aim)
 
 
 def _deliver(

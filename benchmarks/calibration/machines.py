@@ -62,6 +62,12 @@ def two_speed(rng: random.Random) -> Iterator[float]:
         yield factor * (1.7 if slow else 1)
 
 
+def crowded(rng: random.Random) -> Iterator[float]:
+    """Other work takes the core for part of each run."""
+    while True:
+        yield 1 + rng.expovariate(1 / 0.18)
+
+
 def alternating(rng: random.Random) -> Iterator[float]:
     """Every other run is 10% slow: the worst case for a fixed order of runs."""
     for run, factor in zip(count(), quiet(rng)):

@@ -55,6 +55,33 @@ def _near_miss(rng: random.Random) -> World:
     return world
 
 
+def _profiled(suspects: int, *, truly: bool) -> Callable[[random.Random], World]:
+    """The profile is sure of a few commits."""
+
+    def history(rng: random.Random) -> World:
+        world = steps(rng, 1.65)
+        innocent = rng.sample(
+            [each for each in list(world.parents)[1:] if each not in world.effects], suspects
+        )
+        named = [*world.effects, *innocent][:suspects] if truly else innocent
+        world.hints = dict.fromkeys(named, 1 / suspects)
+        return world
+
+    return history
+
+
+def _with_cpu(*effects: float, follows: int, elsewhere: float = 1) -> Callable[[random.Random], World]:
+    """CPU time `follows` that many of the steps, and has one of its own `elsewhere`."""
+
+    def history(rng: random.Random) -> World:
+        world = steps(rng, *effects)
+        other = rng.choice([each for each in list(world.parents)[1:] if each not in world.effects])
+        world.cpu_effects = {**dict(rng.sample(list(world.effects.items()), follows)), other: elsewhere}
+        return world
+
+    return history
+
+
 SCENARIOS = {
     "large": Scenario(_step(1.65)),
     "large-busy": Scenario(_step(1.65), on.busy),
@@ -83,6 +110,14 @@ SCENARIOS = {
     "broken-long": Scenario(lambda rng: broken(rng, 1.3, longest=80)),
     "tangled": Scenario(lambda rng: tangled(rng, 1.3, merge=False)),
     "guilty-merge": Scenario(lambda rng: tangled(rng, 1.3, merge=True)),
+    "profile": Scenario(_profiled(4, truly=True)),
+    "profile-lies": Scenario(_profiled(4, truly=False)),
+    "profile-lies-once": Scenario(_profiled(1, truly=False)),
+    "crowded": Scenario(_step(1.15), on.crowded),
+    "crowded-cpu": Scenario(_with_cpu(1.15, follows=1), on.crowded),
+    "crowded-cpu-flat": Scenario(_with_cpu(1.15, follows=0), on.crowded),
+    "crowded-cpu-elsewhere": Scenario(_with_cpu(1.15, follows=0, elsewhere=1.3), on.crowded),
+    "crowded-cpu-half": Scenario(_with_cpu(1.25, 1.25, follows=1), on.crowded),
     "creep": Scenario(lambda rng: creep(rng, 1.36)),
     "creep-step": Scenario(lambda rng: creep(rng, 1.36, 1.08)),
     "creep-two-busy": Scenario(lambda rng: creep(rng, 1.35, 1.25, 1.43, length=400), on.busy),

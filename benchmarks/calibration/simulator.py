@@ -4,16 +4,18 @@ import math
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from benchmarks.calibration.machines import Machine
 from benchmarks.calibration.worlds import World
 from bisect_perf.search.engine import Search
-from bisect_perf.search.sampler import OutOfBudget, Progress, Purpose, Run, Untestable
+from bisect_perf.search.sampler import CPU_TIME, OutOfBudget, Progress, Purpose, Run, Untestable
 
 METRIC = "time"
 MIN_EFFECT = 0.03
 CRASHES = 3  # runs before a crashing revision is given up
+OVERHEAD, CPU_NOISE = 0.3, 0.02  # CPU time outside the metric; its standard deviation on a crowded machine
 
 Timer = Callable[[float], Run]
 Score = Literal["right", "vague", "wrong"]
@@ -53,7 +55,9 @@ class SimulatedSampler:
             raise Untestable(revision)
         return revision
 
-    def run_block(self, order: Sequence[str], purpose: Purpose, metrics: Sequence[str]) -> list[Run]:
+    def run_block(
+        self, order: Sequence[str], purpose: Purpose, metrics: Sequence[str], may_cut: Sequence[bool] = ()
+    ) -> list[Run]:
         if self.runs + len(order) > self._most_runs:
             raise OutOfBudget
         for revision in order:
@@ -80,7 +84,11 @@ class SimulatedSampler:
 
     def _run(self, revision: str) -> Run:
         self.runs += 1
-        return self._timer(self._costs[revision] * next(self._noise))
+        run = self._timer(self._costs[revision] * next(self._noise))
+        if self.world.cpu_effects is None:
+            return run
+        cpu = OVERHEAD + self.world.cost(revision, self.world.cpu_effects)
+        return Run({**run.costs, CPU_TIME: cpu * self._random.lognormvariate(0, CPU_NOISE)})
 
 
 @dataclass(frozen=True)
@@ -94,14 +102,16 @@ class Trial:
 def investigate(sampler: SimulatedSampler, seed: int) -> Trial:
     """Judge the ends, then locate, as the command does. "wrong" is false blame or a false outcome."""
     world, search = sampler.world, Search(sampler, MIN_EFFECT, seed)
-    ends = search.judge_ends(world.older, world.newer, [METRIC], watched=["wall", "memory"])[METRIC]
-    outcome, named = "no-regression" if ends.verdict == "same" else "inconclusive", []
+    judge = partial(search.judge_ends, world.older, world.newer, [METRIC], watched=["wall", "memory"])
+    ends, named, is_gradual = judge(strict=False)[METRIC], [], False
     if ends.verdict == "slower":
-        findings = search.locate(
-            world.history(), METRIC, gap=math.log(ends.estimate.ratio), seeking="slowdown"
-        )
-        named = [set(step.suspects) for step in findings.steps]
-        outcome = "found" if named else "gradual" if findings.gradual else "inconclusive"
+        gap = math.log(ends.estimate.ratio)
+        *_, findings = search.locate(world.history(), METRIC, gap=gap, seeking="slowdown")
+        named, is_gradual = [set(step.suspects) for step in findings.steps], findings.gradual
+        if ends.tentative and not named:
+            ends = judge()[METRIC]
+    unnamed = {"same": "no-regression", "slower": "gradual" if is_gradual else "inconclusive"}
+    outcome = "found" if named else unnamed.get(ends.verdict, "inconclusive")
 
     blamed_innocent = any(all(not culprit <= suspects for culprit in world.culprits) for suspects in named)
     exact = len(named) == len(world.culprits) and all(suspects in world.culprits for suspects in named)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from bisect_perf.search.graph import Graph
+from bisect_perf.search.graph import Graph, with_hints
 
 
 @dataclass
@@ -22,13 +22,16 @@ class World:
     unbuildable: set[str] = field(default_factory=set)
     crashing: set[str] = field(default_factory=set)
     weights: dict[str, float] = field(default_factory=dict)
+    hints: dict[str, float] = field(default_factory=dict)  # as from a profile
+    cpu_effects: dict[str, float] | None = None  # on CPU time, where that is measured
 
     def history(self) -> Graph:
-        return Graph(self.parents, self.older, self.newer, self.weights)
+        weights = {commit: self.weights.get(commit, 1) for commit in self.parents}
+        return Graph(self.parents, self.older, self.newer, with_hints(weights, self.hints))
 
-    def cost(self, revision: str) -> float:
-        ancestors = self.ancestors(revision)
-        return math.prod(effect for commit, effect in self.effects.items() if commit in ancestors)
+    def cost(self, revision: str, effects: Mapping[str, float] | None = None) -> float:
+        ancestors, effects = self.ancestors(revision), self.effects if effects is None else effects
+        return math.prod(effect for commit, effect in effects.items() if commit in ancestors)
 
     def ancestors(self, revision: str) -> set[str]:
         found, stack = {revision}, [revision]

@@ -1,10 +1,14 @@
 """python -m benchmarks.peers: needs the `benchmarks` extra, hyperfine and a C compiler."""
 
 import argparse
+import os
 import random
 import shutil
+import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import mean, median
 
@@ -17,15 +21,31 @@ CASES = {
     "65%": Case(0.65, 0.1),
     "65%, C": Case(0.65, 0.1, native=True),
     "65%, 0.5 s": Case(0.65, 0.5),
+    "65%, busy": Case(0.65, 0.1, busy=True),
+    "65%, 0.5 s, busy": Case(0.65, 0.5, busy=True),
 }
 Trial = tuple[Answer, str]  # with the true culprit
+
+
+@contextmanager
+def other_work(cores: int) -> Iterator[None]:
+    spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(cores)]
+    try:
+        yield
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
 
 
 def run_trial(name: str, number: int, pure_speed: float) -> dict[str, Trial]:
     chance = random.Random(f"{name}/{number}")
     culprit = chance.randint(1, COMMITS)
     trials = {}
-    with tempfile.TemporaryDirectory(prefix="peers-") as scratch:
+    with (
+        tempfile.TemporaryDirectory(prefix="peers-") as scratch,
+        other_work(CASES[name].busy * (os.cpu_count() - 1)),
+    ):
         staged = stage(Path(scratch), CASES[name], culprit, pure_speed)
         for tool in chance.sample(list(TOOLS), len(TOOLS)):
             answer = TOOLS[tool](staged, Path(tempfile.mkdtemp(dir=scratch)))

@@ -1,11 +1,12 @@
-"""Generated histories in which one commit makes a loop longer."""
+"""Generated histories whose commits each edit one function, and one of which makes its loop longer."""
 
+import random
 import subprocess
 import timeit
 from dataclasses import dataclass
 from pathlib import Path
 
-COMMITS = 256
+COMMITS, FUNCTIONS = 256, 64
 
 PROJECT = '[project]\nname = "spin"\nversion = "1.0"\ndescription = "A loop"\n'
 PURE_PROJECT = f'[build-system]\nrequires = ["flit_core"]\nbuild-backend = "flit_core.buildapi"\n{PROJECT}'
@@ -18,37 +19,38 @@ build-backend = "setuptools.build_meta"
 py-modules = []
 ext-modules = [{{name = "spin", sources = ["spin.c"]}}]
 """
-PURE = """\
-REVISION = {revision}
-
-
-def work():
-    total = 0
+PURE_PART = """
+def part{number}():
+    total = {revision}
+    mask = 0xFFFF
     for n in range({turns}):
-        total = (total * 31 + n) & 0xFFFF
+        total = (total * 31 + n) & mask
     return total
 """
-NATIVE = """\
-#include <Python.h>
-
-static PyObject *work(PyObject *self, PyObject *unused) {{
+NATIVE_PART = """
+static PyObject *part{number}(PyObject *self, PyObject *unused) {{
     unsigned long total = {revision};
     for (unsigned long n = 0; n < {turns}UL; n++) total = (total ^ (total >> 7)) * 31 + n;
     return PyLong_FromUnsignedLong(total);
 }}
-static PyMethodDef methods[] = {{{{"work", work, METH_NOARGS, NULL}}, {{NULL}}}};
+"""
+NATIVE = """\
+#include <Python.h>
+{parts}
+static PyMethodDef methods[] = {{{methods} {{NULL}}}};
 static struct PyModuleDef module = {{PyModuleDef_HEAD_INIT, "spin", NULL, -1, methods}};
 PyMODINIT_FUNC PyInit_spin(void) {{ return PyModule_Create(&module); }}
 """
 NATIVE_TURNS_PER_SECOND = 600_000_000  # six dependent cycles a turn, at about 3.6 GHz
-SCRIPT = """\
+WORK = f"for number in range({FUNCTIONS}): getattr(spin, 'part%d' % number)()"
+SCRIPT = f"""\
 import time
 
 import spin
 
 start = time.perf_counter()
-spin.work()
-print(f"work took {(time.perf_counter() - start) * 1000:.2f} ms")
+{WORK}
+print(f"work took {{(time.perf_counter() - start) * 1000:.2f}} ms")
 """
 
 
@@ -57,6 +59,7 @@ class Case:
     step: float
     seconds: float
     native: bool = False
+    busy: bool = False  # other work fills all cores but one
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,13 @@ class Staged:
 
 def pure_turns_per_second() -> float:
     code: dict = {}
-    exec(PURE.format(revision=0, turns=200_000), code)
-    return 200_000 / min(timeit.repeat(code["work"], number=1, repeat=20))
+    exec(PURE_PART.format(number=0, revision=0, turns=200_000), code)
+    return 200_000 / min(timeit.repeat(code["part0"], number=1, repeat=20))
+
+
+def _native(parts: list[dict[str, int]]) -> str:
+    methods = "".join(f'{{"part{n}", part{n}, METH_NOARGS, NULL}},\n' for n in range(FUNCTIONS))
+    return NATIVE.format(parts="".join(NATIVE_PART.format(**part) for part in parts), methods=methods)
 
 
 def stage(folder: Path, case: Case, culprit: int, pure_speed: float) -> Staged:
@@ -79,12 +87,16 @@ def stage(folder: Path, case: Case, culprit: int, pure_speed: float) -> Staged:
         return f"data {len(text.encode())}\n{text}\n"
 
     turns = case.seconds * (NATIVE_TURNS_PER_SECOND if case.native else pure_speed)
-    name, template, project = (
-        ("spin.c", NATIVE, NATIVE_PROJECT) if case.native else ("spin.py", PURE, PURE_PROJECT)
-    )
-    stream = []
+    name, project = ("spin.c", NATIVE_PROJECT) if case.native else ("spin.py", PURE_PROJECT)
+    parts = [
+        {"number": number, "revision": 0, "turns": round(turns / FUNCTIONS)} for number in range(FUNCTIONS)
+    ]
+    stream, chance = [], random.Random(culprit)
     for index in range(COMMITS + 1):
-        source = template.format(revision=index, turns=round(turns * (1 + case.step * (index >= culprit))))
+        edited = chance.choice(parts)
+        edited["revision"] = index
+        edited["turns"] += round(turns * case.step) * (index == culprit)
+        source = _native(parts) if case.native else "\n".join(PURE_PART.format(**part) for part in parts)
         stream += [
             "commit refs/heads/main\n",
             f"committer Bench <bench@example.invalid> {1_750_000_000 + index} +0000\n",

@@ -10,7 +10,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.peers.repositories import Staged
+from benchmarks.peers.repositories import WORK, Staged
 
 BIN = Path(sys.executable).parent
 TIME_LIMIT = "3m"  # so that the whole benchmark fits in an hour
@@ -50,7 +50,6 @@ def perf_bisect(staged: Staged, folder: Path) -> Answer:
     command = [
         BIN / "perf-bisect",
         *ends,
-        "--no-profile",
         "--max-time",
         TIME_LIMIT,
         "--output",
@@ -76,7 +75,7 @@ def asv_find(staged: Staged, folder: Path) -> Answer:
     calls, uv = folder / "calls", shlex.quote(str(BIN / "uv"))
     (folder / "benchmarks").mkdir()
     (folder / "benchmarks" / "__init__.py").write_text(
-        "import spin\n\ndef time_work():\n    spin.work()\n"
+        f"import spin\n\ndef time_work():\n    {WORK}\n"
         f"    with open({str(calls)!r}, 'a') as f: f.write('.')\n"
     )
     configuration = {

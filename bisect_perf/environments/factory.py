@@ -15,6 +15,7 @@ from bisect_perf.environments.frozen import Frozen
 from bisect_perf.environments.resolver import Resolver
 from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Package, Pin, Spec, WorkingTree
+from bisect_perf.environments.undoing import undone_files
 from bisect_perf.environments.venvs import Venvs
 from bisect_perf.errors import Fault
 from bisect_perf.history.catalog import Catalog
@@ -34,9 +35,20 @@ class Environments:
     resolver: Resolver
     venvs: Venvs
     _resolved: dict[str, dict[str, Pin]] = field(default_factory=dict)
+    _made: dict[str, Environment] = field(default_factory=dict)
 
     def make(self, spec: Spec) -> Environment:
         """Raises Fault where the revision is at fault."""
+        if not spec.undone:
+            self._made[spec.build_id] = self._make(spec)
+            return self._made[spec.build_id]
+        whole = spec.at(spec.undone.base)
+        base = self._made.get(whole.build_id) or self.make(whole)
+        assert base.package
+        files = undone_files(self.sources.repository(base.package.name).git, base.package, spec.undone)
+        return Environment(spec, self.venvs.altered(base.venv, base.package, files), None)
+
+    def _make(self, spec: Spec) -> Environment:
         wheel = self._build(spec)
         environment = self._install(spec, wheel)
         if wheel and (package := environment.package):

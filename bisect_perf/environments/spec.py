@@ -53,7 +53,20 @@ class WorkingTree:
         return f"{self.path.name}/"
 
 
-Origin = Published | Commit | WorkingTree
+@dataclass(frozen=True)
+class Undone:
+    """A release or a build whose Python files are changed back as from one commit to an older one."""
+
+    base: Published | Commit
+    older: str
+    newer: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.base.label} without {self.older[:8]}..{self.newer[:8]}"
+
+
+Origin = Published | Commit | WorkingTree | Undone
 
 
 @dataclass(frozen=True)
@@ -102,13 +115,17 @@ class Spec:
         return self.origin if isinstance(self.origin, Published) else None
 
     @property
+    def undone(self) -> Undone | None:
+        return self.origin if isinstance(self.origin, Undone) else None
+
+    @property
     def tree(self) -> Path | None:
         return self.origin.path if isinstance(self.origin, WorkingTree) else None
 
     @property
     def needs_source_build(self) -> bool:
         has_local_pin = any(pin.url.startswith("file:") for pin in self.surroundings.pins)
-        return bool(self.commit or self.tree or has_local_pin)
+        return bool(self.commit or self.tree or self.undone or has_local_pin)
 
     @cached_property
     def build_id(self) -> str:

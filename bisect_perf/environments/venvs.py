@@ -5,12 +5,13 @@ import json
 import shutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from bisect_perf.environments.copying import copy_altered
 from bisect_perf.environments.manifest import health_of, unlike_their_records, write_manifest
 from bisect_perf.environments.resolver import failure_of
 from bisect_perf.environments.spec import Pin
@@ -95,6 +96,19 @@ class Venvs:
                     (folder / "perf-bisect.pth").write_text(_HOOK)
                 write_manifest(path)
         return Venv(path, pins, stamps, fresh=health != "whole")
+
+    def altered(self, base: Venv, package: Installed, files: Mapping[str, str | None]) -> Venv:
+        """A copy with other text in those files of the package, or without them."""
+        if not files:
+            return replace(base, fresh=False)
+        stamp = digest(base.path.name, files)
+        path = self.cache.entry("environments", stamp)
+        with self.cache.writing(path):
+            if health_of(path) != "whole":
+                shutil.rmtree(path, ignore_errors=True)
+                copy_altered(base.path, path, package, files)
+                write_manifest(path)
+        return Venv(path, base.pins, {**base.stamps, package.name: stamp}, fresh=False)
 
     def _install(
         self, path: Path, python: Python, lines: list[str], refreshed: list[str], damaged: list[str]

@@ -4,12 +4,14 @@ import json
 import re
 import sys
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
-from functools import lru_cache
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, reduce
+from operator import and_
 from pathlib import Path
 from typing import NamedTuple
 
-from bisect_perf.explain.functions import TOP_LEVEL, definitions, parse
+from bisect_perf.explain.functions import TOP_LEVEL, functions
 
 _BUILT_IN = re.compile(
     r"<(?:built-in method (?P<function>[\w.]+)|method '(?P<method>\w+)' of '(?P<type>[\w.]+)' )"
@@ -67,6 +69,12 @@ def read_times(folder: Path) -> Times | None:
     own_times = {place: _with_standard_library(node, shares) for place, node in listed.items()}
     totals = {place: max(node.total, node.own) for place, node in listed.items()}
     return Times(Counter(totals), Counter(own_times), _working(graph), finished, tangled)
+
+
+def least_times(runs: Sequence[Times]) -> Times:
+    """Noise only ever adds time."""
+    total, own = reduce(and_, (run.total for run in runs)), reduce(and_, (run.own for run in runs))
+    return replace(runs[0], total=total, own=own)
 
 
 def _working(graph: dict[Place, Node]) -> frozenset[Place]:
@@ -140,7 +148,4 @@ def _outline(file: str) -> list[tuple[str, range]]:
         source = Path(file).read_text(encoding="utf-8", errors="replace")
     except OSError:  # generated code has no file
         return []
-    return [
-        (name, range(min(each.lineno for each in [node, *node.decorator_list]), (node.end_lineno or 0) + 1))
-        for name, node in definitions(parse(source))
-    ]
+    return [(each.name, each.lines) for each in reversed(functions(".py", source))]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from bisect_perf.explain import variables
-from bisect_perf.explain.functions import BRACED, CYTHON, PYTHON, functions
+from bisect_perf.explain.functions import BRACED, CYTHON, PYTHON, bare_name, functions
 from bisect_perf.result import CommitDetails
 from bisect_perf.system.git import Git
 
@@ -34,9 +34,8 @@ class Change:
         return any(name == function and f"/{path}".endswith(f"/{file}") for path, name in self.touched)
 
     def touches_native(self, symbol: str) -> bool:
-        bare = re.sub(r"[<(].*|::h[0-9a-f]{16}$", "", symbol.replace("(anonymous namespace)", ""))
-        wanted = re.split(r"::|[. ]", bare.strip())[-1]
-        return any(name == wanted and not path.endswith(PYTHON) for path, name in self.touched)
+        wanted = bare_name(symbol)
+        return any(bare_name(name) == wanted and not path.endswith(PYTHON) for path, name in self.touched)
 
 
 def describe_commit(git: Git, commit: str, address: str) -> CommitDetails:

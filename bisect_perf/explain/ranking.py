@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from operator import and_, or_
+from operator import or_
 
-from bisect_perf.explain.calls import Place, Times
+from bisect_perf.explain.calls import Place, Times, least_times
 from bisect_perf.explain.change import Change
 from bisect_perf.explain.functions import TOP_LEVEL
 from bisect_perf.result import FunctionGrowth
@@ -25,9 +25,8 @@ def ranked(
     old: Sequence[Times], new: Sequence[Times], change: Change | None, aim: Aim
 ) -> list[FunctionGrowth]:
     """Those that moved the step's way. A caller grows with its callee, so it needs a reason of its own."""
-    # Noise only ever adds time.
-    before, after = (reduce(and_, (run.total for run in side)) for side in (old, new))
-    own_before, own_after = (reduce(and_, (run.own for run in side)) for side in (old, new))
+    before, after = (least_times(side).total for side in (old, new))
+    own_before, own_after = (least_times(side).own for side in (old, new))
     quick, slow = (before, after)[:: aim.direction]
     at_worst: Counter[Place] = reduce(or_, (run.total for run in (old if aim.direction > 0 else new)))
     working = old[0].working | new[0].working

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
@@ -12,7 +12,7 @@ from packaging.version import Version
 
 from bisect_perf.errors import UserError
 from bisect_perf.history.tags import version_tags
-from bisect_perf.search.graph import Graph
+from bisect_perf.search.graph import Graph, with_hints
 from bisect_perf.system import git, process
 from bisect_perf.system.addresses import local_path, public_address
 from bisect_perf.system.cache import Cache, digest
@@ -123,6 +123,17 @@ class Repository:
             "log", "--format=%H", "-i", f"-G{line}", f"{older}..{newer}", "--", *files
         ).split()
 
+    def parents(self, commit: str) -> list[str]:
+        return self.git.run("log", "-1", "--format=%P", commit, "--").split()
+
+    def ordinary_commits(self, older: str, newer: str) -> list[str]:
+        """Newest first, without merges."""
+        return self.git.run("rev-list", "--no-merges", "--topo-order", f"{older}..{newer}", "--").split()
+
+    def changing_more_than_python(self, older: str, newer: str) -> list[str]:
+        span, not_python = f"{older}..{newer}", ":(exclude,glob)*/**/*.py"  # setup.py is at the top
+        return self.git.run("rev-list", "--full-history", "--no-merges", span, *ONLY_CODE, not_python).split()
+
     def root(self, commit: str) -> str:
         return self.git.run("rev-list", "--first-parent", "--max-parents=0", commit, "--").strip()
 
@@ -138,7 +149,7 @@ class Repository:
     def has_native_source(self, commit: str) -> bool:
         return any(map(NATIVE_SOURCE.search, self.git.tree(commit)[0]))
 
-    def graph(self, older: str, newer: str, name: Callable[[str], str]) -> Graph:
+    def graph(self, older: str, newer: str, name: Callable[[str], str], hints: Mapping[str, float]) -> Graph:
         """The graph between two commits, each under the name that the search is to know it by."""
         span = f"{older}...{newer}"
         parents: dict[str, list[str]] = {older: [], newer: []}
@@ -147,11 +158,14 @@ class Repository:
             parents[commit.removeprefix("-")] = [] if commit.startswith("-") else its_parents
         names = {commit: name(commit) for commit in parents}
         with_code = set(self.git.run("rev-list", "--full-history", "--no-merges", span, *ONLY_CODE).split())
+        weights = {
+            c: UNLIKELY_WEIGHT if len(its) == 1 and c not in with_code else 1 for c, its in parents.items()
+        }
         return Graph(
             {names[commit]: [names[parent] for parent in its] for commit, its in parents.items()},
             names[older],
             names[newer],
-            {names[c]: UNLIKELY_WEIGHT for c, its in parents.items() if len(its) == 1 and c not in with_code},
+            {names[commit]: weight for commit, weight in with_hints(weights, hints).items()},
         )
 
     def commits_in(self, ranges: Iterable[str]) -> set[str]:

@@ -1,6 +1,6 @@
 """The outline of a bisection."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from bisect_perf.environments.sources import Sources
@@ -12,9 +12,10 @@ from bisect_perf.investigation.ends.failures import failure_at
 from bisect_perf.investigation.ends.frozen import frozen_ends
 from bisect_perf.investigation.ends.open_ends import version_ends, within_the_series
 from bisect_perf.investigation.ends.versions import Ends, dated_ends
-from bisect_perf.investigation.follow_up import Profiler, advise_on_other_metrics, check_latest, explain
-from bisect_perf.investigation.judging import Judged, unanswered
+from bisect_perf.investigation.follow_up import advise_on_other_metrics, check_latest, explain
+from bisect_perf.investigation.judging import Judged, judge, unanswered
 from bisect_perf.investigation.narrow.leads import Found, Lead, Question
+from bisect_perf.investigation.narrow.profiling import Profiler
 from bisect_perf.investigation.narrow.searcher import Searcher
 from bisect_perf.investigation.narrow.tracing import Tracer
 from bisect_perf.investigation.notes import Notes
@@ -22,9 +23,11 @@ from bisect_perf.measure.measurer import Measurer
 from bisect_perf.result import Answer
 from bisect_perf.search.engine import Search
 from bisect_perf.search.sampler import Untestable
+from bisect_perf.settings import Settings
 from bisect_perf.workload.protocol import Needs
 
 MOST_PROFILED = 3
+MOST_OF_THE_GAP = 0.9
 
 
 def bisect(
@@ -35,7 +38,7 @@ def bisect(
     notes: Notes,
 ) -> Answer:
     settings, budget, judged = sources.settings, measurer.budget, None
-    search = Search(measurer, settings.min_effect, measurer.seed)
+    search, found = Search(measurer, settings.min_effect, measurer.seed), Found()
     with budget.until_stopped():
         notes.observer.stage("Setting up the two ends")
         if sources.frozen:
@@ -49,24 +52,20 @@ def bisect(
                 is_good = error.revision in (ends.good.id, afresh([ends.good])[0].id)
                 judged, option = None, "--good" if is_good else "--bad"
                 raise failure_at(error.revision, option, needs, measurer) from error
+            if judged.regressed:
+                ends = replace(ends, good=judged.good, bad=judged.bad)
+                question = Question(judged.metric, judged.gap, ends.seeking)
+                searcher = Searcher(question, settings.min_effect, search, measurer, notes.observer, profiler)
+                found = _traced(judged, ends, searcher, sources, notes)
+                if judged.is_tentative and not found.leads and not budget.stop:
+                    judged = _judged_strictly(judged, settings, search, measurer, notes)
             if judged.regressed or budget.stop:
                 break
     if judged is None:
         return unanswered(measurer)
 
-    found, explanations, fixed_in = Found(), [], ""
+    found, explanations, fixed_in = found if judged.regressed else Found(), [], ""
     if judged.regressed:
-        ends = replace(ends, good=judged.good, bad=judged.bad)
-        question = Question(judged.metric, judged.gap, ends.seeking)
-        searcher = Searcher(question, settings.min_effect, search, measurer, notes.observer)
-        with budget.until_stopped():
-            for more in Tracer(searcher, sources, notes).trace(_whole_gap(judged, question, measurer), ends):
-                found += more
-        leads = _distinct(found.leads)
-        found = found.leading_to(lead for lead in leads if lead.is_confirmed)
-        with budget.until_stopped():
-            for lead in (each for each in leads if not each.is_confirmed):
-                found += searcher.confirmed(lead)
         advise_on_other_metrics(judged, found.leads, ends.seeking, notes)
         with budget.until_stopped():
             for rank, lead in enumerate(found.leads):
@@ -92,17 +91,52 @@ def _ways_to_compare(
         yield dated
 
 
+def _traced(judged: Judged, ends: Ends, searcher: Searcher, sources: Sources, notes: Notes) -> Found:
+    """Its leads are confirmed, and the largest comes first. Each is shown as soon as it is known."""
+    found, leads = Found(), dict[object, Lead]()
+    whole = _whole_gap(judged, searcher.question, searcher.measurer)
+    with searcher.measurer.budget.until_stopped():
+        for more in Tracer(searcher, sources, notes).trace(whole, ends):
+            found += more
+            for lead in more.leads:
+                # Two paths may lead to the same commits.
+                key = (lead.package, *lead.commits.hashes) if lead.commits else len(leads)
+                checked = Found((lead,)) if lead.is_confirmed or key in leads else searcher.confirmed(lead)
+                found += checked
+                if checked.leads and key not in leads:
+                    leads[key] = checked.leads[0]
+                    notes.observer.note(_news(leads[key], sum(each.share for each in leads.values())))
+    return found.leading_to(sorted(leads.values(), key=lambda lead: -lead.share))
+
+
+def _news(lead: Lead, explained: float) -> str:
+    before, after = lead.releases or (spec.label for spec in lead.specs)
+    what = f"{lead.package} {before} to {after}".strip()
+    if commits := lead.commits:
+        first, several = commits.hashes[0], len(commits.hashes) > 1
+        what = (
+            f"one of {len(commits.hashes)} commits"
+            if several
+            else f"{first[:8]} “{commits.repository.subject(first)}”"
+        )
+    news = f"Confirmed: {what}, ×{lead.estimate.ratio:.3g}."
+    if explained < MOST_OF_THE_GAP:
+        news += f" That explains {explained:.0%} of the gap. Ctrl-C reports it without searching on."
+    return news
+
+
+def _judged_strictly(
+    judged: Judged, settings: Settings, search: Search, measurer: Measurer, notes: Notes
+) -> Judged:
+    """With no step to show for it, the difference between the ends is itself the answer."""
+    quiet = replace(notes, texts=[])
+    again = judge(judged.good, judged.bad, settings, search, measurer, quiet, strict=True)
+    return replace(again, metric=judged.metric) if again.regressed else again
+
+
 def _whole_gap(judged: Judged, question: Question, measurer: Measurer) -> Lead:
     older, newer = map(measurer.environment, question.fast_and_slow(judged.good, judged.bad))
     forward = question.seeking == "slowdown"
     others = {name: each if forward else each.inverted() for name, each in judged.judgements.items()}
     estimate = others.pop(question.metric).estimate
     return Lead(older.spec.package.name if older.spec.package else "", older, newer, estimate, others=others)
-
-
-def _distinct(leads: Iterable[Lead]) -> list[Lead]:
-    """Largest first. Two paths may have led to the same commits."""
-    kept: dict[object, Lead] = {}
-    for number, lead in enumerate(leads):
-        kept.setdefault((lead.package, *lead.commits.hashes) if lead.commits else number, lead)
-    return sorted(kept.values(), key=lambda lead: -lead.share)

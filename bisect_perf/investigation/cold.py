@@ -46,7 +46,9 @@ def judge_warm_or_cold(
     def shows_warm(judged: Judged) -> bool:
         metric = judged.metric if all(judged.metric in run.readings for run in warm_runs) else "wall"
         ratio = math.exp(judged.gap)
-        return holds(good, bad, metric, ratio, settings.min_effect, measurer).verdict == "slower"
+        return (
+            holds(good, bad, metric, ratio, settings.min_effect, measurer, strict=False).verdict == "slower"
+        )
 
     warm_runs = [measurer.first_run(good), measurer.first_run(bad)]
     gap = cold_gap(good, bad, settings, measurer)

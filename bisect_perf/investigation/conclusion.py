@@ -95,6 +95,7 @@ def _culprit(
         together_with=list(lead.together_with),
         releases=lead.releases,
         commits=list(commits.hashes) if commits else [],
+        evidence=lead.evidence,
         share=lead.share,
         before=lead.before.spec.id,
         after=lead.after.spec.id,

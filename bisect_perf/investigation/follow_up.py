@@ -2,29 +2,26 @@
 
 import math
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from bisect_perf.builds.recipe import Commit
 from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Origin
-from bisect_perf.explain.change import Change, read_change
+from bisect_perf.explain.change import read_change
 from bisect_perf.investigation.ends.revisions import published
 from bisect_perf.investigation.ends.versions import Ends
 from bisect_perf.investigation.judging import Judged
 from bisect_perf.investigation.narrow.leads import Lead
+from bisect_perf.investigation.narrow.profiling import Profiler
 from bisect_perf.investigation.narrow.searcher import Searcher
 from bisect_perf.investigation.notes import Notes
-from bisect_perf.measure.journal import RunRecord
 from bisect_perf.measure.measurer import Measurer
-from bisect_perf.result import Explanation, FunctionGrowth, Seeking
+from bisect_perf.result import Explanation, Seeking
 from bisect_perf.search.sampler import Untestable
 from bisect_perf.system.git import RepositoryUnreachable
 from bisect_perf.system.uv import IndexUnreachable
-
-# From a lead, its metric, its change and its slowest first run, to the rows and a note on them.
-Profiler = Callable[[Lead, str, Change | None, RunRecord], tuple[list[FunctionGrowth], str]]
 
 
 def explain(
@@ -42,8 +39,7 @@ def explain(
             command_line = sources.settings.command_line
             explanation.compare_command = command_line.changed({"--side": sides, **dropped}, "compare")
     if profiler and not measurer.budget.stop:
-        slowest = max(map(measurer.first_run, lead.specs), key=lambda run: run.seconds)
-        explanation.profile, explanation.profile_note = profiler(lead, metric, change, slowest)
+        explanation.profile, explanation.profile_note = profiler.rows(lead, metric, change)
     return explanation
 
 

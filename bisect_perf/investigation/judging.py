@@ -40,6 +40,10 @@ class Judged:
         return self.judgements[self.metric].verdict == "slower"
 
     @property
+    def is_tentative(self) -> bool:
+        return self.judgements[self.metric].tentative
+
+    @property
     def gap(self) -> float:
         return math.log(self.judgements[self.metric].estimate.ratio) if self.regressed else 0
 
@@ -76,13 +80,20 @@ def watched_metrics(asked: Sequence[str], settings: Settings) -> list[str]:
 
 
 def judge(
-    good: Spec, bad: Spec, settings: Settings, search: Search, measurer: Measurer, notes: Notes
+    good: Spec,
+    bad: Spec,
+    settings: Settings,
+    search: Search,
+    measurer: Measurer,
+    notes: Notes,
+    *,
+    strict: bool = False,
 ) -> Judged:
     runs = [measurer.first_run(good), measurer.first_run(bad)]
     asked = judged_metrics(runs, settings, notes)
     watched = watched_metrics(asked, settings)
     notes.observer.stage(f"Comparing {good.label} with {bad.label}")
-    ends = search.judge_ends(good.id, bad.id, asked, watched)
+    ends = search.judge_ends(good.id, bad.id, asked, watched, strict=strict)
     log.debug(f"{bad.label} against {good.label}: {ends}")
     if "memory" in watched and abs(bytes_grown("memory", ends, runs[0])) < TRIFLING_BYTES:
         ends["memory"] = replace(ends["memory"], verdict="same")
@@ -107,10 +118,17 @@ def search_for(gap: float, min_effect: float, measurer: Measurer) -> Search:
 
 
 def holds(
-    fast: Spec, slow: Spec, metric: str, ratio: float, min_effect: float, measurer: Measurer
+    fast: Spec,
+    slow: Spec,
+    metric: str,
+    ratio: float,
+    min_effect: float,
+    measurer: Measurer,
+    *,
+    strict: bool = True,
 ) -> Judgement:
     search = search_for(math.log(ratio), min_effect, measurer)
-    judgement = search.judge_ends(measurer.add(fast), measurer.add(slow), [metric])[metric]
+    judgement = search.judge_ends(measurer.add(fast), measurer.add(slow), [metric], strict=strict)[metric]
     log.debug(f"{slow.label} against {fast.label}, for a third of ×{ratio:.3g}: {judgement}")
     return judgement
 

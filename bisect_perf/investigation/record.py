@@ -25,6 +25,7 @@ from bisect_perf.result import (
     Suspect,
     Thermal,
     Totals,
+    Undo,
 )
 from bisect_perf.search.engine import FALSE_BLAME_BOUND
 
@@ -100,7 +101,8 @@ def _revision(spec: Spec, sources: Sources, measurer: Measurer) -> Revision:
         label=spec.label,
         package=str(spec.package or ""),
         version=release.version if release else "",
-        source=_source(spec, sources),
+        source=_source(spec.at(spec.undone.base) if spec.undone else spec, sources),
+        undo=_undo(spec, sources),
         yanked=bool(spec.published and spec.published.yanked),
         python=str(spec.surroundings.python.version),
         pins=dict(_pins(environment)) if environment else {},
@@ -121,6 +123,19 @@ def _pins(environment: Environment) -> Iterator[tuple[str, str]]:
             yield name, f"@ {pin.url}" if pin.url else pin.version
 
 
+def _undo(spec: Spec, sources: Sources) -> Undo | None:
+    if not (spec.package and spec.undone):
+        return None
+    return Undo(
+        repository=_address(spec.package.name, sources), older=spec.undone.older, newer=spec.undone.newer
+    )
+
+
+def _address(package: str, sources: Sources) -> str:
+    repository = sources.repository(package)
+    return sources.settings.public_repository or repository.address or repository.origin
+
+
 def _source(spec: Spec, sources: Sources) -> Source | None:
     if spec.tree:
         return Source(repository="", commit="", uncommitted_changes=True)
@@ -128,9 +143,7 @@ def _source(spec: Spec, sources: Sources) -> Source | None:
         return None
     project = sources.project(spec.package.name)
     return Source(
-        repository=sources.settings.public_repository
-        or project.repository.address
-        or project.repository.origin,
+        repository=_address(spec.package.name, sources),
         commit=spec.commit.hash,
         subject="" if spec.commit.submodule_at else project.repository.subject(spec.commit.hash),
         subdirectory=project.options.subdirectory.strip("/").removeprefix("./"),

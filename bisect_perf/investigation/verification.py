@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from bisect_perf.builds.recipe import Commit
 from bisect_perf.environments.sources import Sources
-from bisect_perf.environments.spec import Pin, Published, Spec, Surroundings
+from bisect_perf.environments.spec import Pin, Published, Spec, Surroundings, Undone
 from bisect_perf.errors import UserError
 from bisect_perf.investigation.comparison import compared
 from bisect_perf.investigation.ends.failures import failure_at
@@ -101,7 +101,8 @@ def settings_for(result: Result, claim: Claim, given: Settings, folder: Path) ->
             "This result does not hold its script.", "Ask for the script, and use `perf-bisect compare`."
         )
     source = claim.slow.source or claim.fast.source
-    address = source.repository if source else ""
+    origin = source or claim.slow.undo or claim.fast.undo
+    address = origin.repository if origin else ""
     if address.startswith(("/", "~")) and not os.path.isdir(os.path.expanduser(address)):
         address = ""  # the reporter's own clone; the package's metadata may name another
     stored = BuildOptions(
@@ -204,20 +205,24 @@ def _spec(revision: Revision, sources: Sources) -> Spec:
                 f"{revision.label} was a working tree on the reporter's machine.",
                 "Use `perf-bisect compare` with your own.",
             )
-        commit = sources.repository(package.name).resolve(source.commit)
-        if commit is None:
-            raise UserError(
-                f"The repository lacks the commit {source.commit}.", "Pass --repo with a clone that has it."
-            )
+        commit = _resolved(source.commit, package.name, sources)
         return Spec(surroundings, package, Commit(commit, source.submodule_at, clean=True), revision.label)
-    own = revision.pins.get(package.name, "")
+    own, undo = revision.pins.get(package.name, ""), revision.undo
     origin = Published(constraint=f" {own}") if own.startswith("@ ") else Published(revision.version)
     return Spec(
         replace(surroundings, mode="hold") if origin.constraint else surroundings,
         package,
-        origin,
+        origin
+        if not undo
+        else Undone(origin, *(_resolved(each, package.name, sources) for each in (undo.older, undo.newer))),
         revision.label,
     )
+
+
+def _resolved(commit: str, package: str, sources: Sources) -> str:
+    if full := sources.repository(package).resolve(commit):
+        return full
+    raise UserError(f"The repository lacks the commit {commit}.", "Pass --repo with a clone that has it.")
 
 
 def _unredacted(variables: dict[str, str]) -> dict[str, str]:

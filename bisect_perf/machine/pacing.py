@@ -178,9 +178,10 @@ class Pacer:
             self._last_run_ended = self._clock.now()
         self._built = False
         seconds = self._last_run_ended - started
-        timed = Timed(revision, level, seconds, building, idle=started - previous_ended - building)
-        self._timings.history.append(timed)
         conditions = conditions_of(before, later, seconds, waited)
+        contention = (conditions.cpu_pressure or 0) + (conditions.steal or 0)
+        timed = Timed(revision, level, seconds, building, started - previous_ended - building, contention)
+        self._timings.history.append(timed)
         self._runs.append(conditions)
         self._shared_gpu |= any(each.gpu_processes for each in before.values())
         if conditions.throttled:

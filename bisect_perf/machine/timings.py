@@ -18,6 +18,7 @@ class Timed:
     seconds: float
     building: float = 0.0  # seconds since the run before
     idle: float = 0.0
+    contention: float = 0.0  # the share of it lost to other tasks or to the hypervisor
 
 
 class Timings:
@@ -34,11 +35,15 @@ class Timings:
         self._gains: deque[float] = deque(maxlen=60)
         self._since_pause: Counter[str] = Counter()
         self._durations: deque[float] = deque(maxlen=RECENT)
+        self._contentions: deque[float] = deque(maxlen=RECENT)
+        self._calmest = math.inf
 
     def add(self, run: Timed) -> None:
         revision, level, seconds = run.revision, run.level, run.seconds
         self.measuring += seconds
         self._first_seconds.setdefault(revision, seconds)
+        self._contentions.append(run.contention)
+        self._calmest = min(self._calmest, self.contention)
         if level is None:
             return
         levels = self._levels[revision]
@@ -67,6 +72,16 @@ class Timings:
     def paused(self) -> None:
         """What a trial pause does to the following runs is not noise."""
         self._since_pause.clear()
+
+    @property
+    def contention(self) -> float:
+        return median(self._contentions or [0])
+
+    @property
+    def is_crowded_out(self) -> bool:
+        """Whether other work accounts for the slowdown. A workload's own threads always contend alike."""
+        lost = self.contention - self._calmest
+        return lost > CLEAR_SLOWDOWN / 2 and self._slowdown - lost < self.clear_slowdown
 
     @property
     def clear_slowdown(self) -> float:

@@ -5,7 +5,7 @@ They use extra runs, which do not count, so the sides of a block are never pause
 
 from statistics import median
 
-from bisect_perf.machine.timings import ENOUGH, Timings
+from bisect_perf.machine.timings import CLEAR_SLOWDOWN, ENOUGH, Timings
 
 UNPROVED_SHARE = 0.2  # of the time spent measuring
 BLIND_SHARE = 0.04  # with no sign of a slowdown: the machine may have been hot from the start
@@ -41,9 +41,9 @@ class PauseTrials:
         # Between trials the machine needs time to heat up again.
         if self.refuted or self.proved or timings.measuring - self._last_at < ENOUGH * timings.run_seconds:
             return None
-        if timings.slowed or self._evidence >= CLEAR or self.heat_suspected:
+        if (timings.slowed and not timings.is_crowded_out) or self._evidence >= CLEAR or self.heat_suspected:
             room = UNPROVED_SHARE * timings.measuring - self.spent
-        elif blind:
+        elif blind and timings.contention < CLEAR_SLOWDOWN and not timings.is_crowded_out:
             room = BLIND_SHARE * timings.measuring - self.spent - (self._failures + 1) * timings.run_seconds
         else:
             return None

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import cycle, zip_longest
 from typing import Protocol
 
 from bisect_perf.environments.environment import Environment
@@ -47,9 +49,12 @@ class Plan:
     timeout: float | None
     reference: RunRecord | None  # a run that finished, to scale the bounds of one that does not
     normal: Normal | None  # None for the ends' own first runs
+    cuts: Sequence[float | None] = ()  # for each place, the seconds after which its run has told enough
 
     def completed(self, record: RunRecord) -> RunRecord:
         """Give a run that timed out its lower bounds, and fail one that is unlike the ends' runs."""
+        if record.cut:
+            return record
         for name, known in self.reference.readings.items() if self.reference else ():
             if record.readings.get(name, known).unit != known.unit:
                 del record.readings[name]
@@ -106,6 +111,11 @@ class LocalExecutor:
     def run_block(self, plan: Plan) -> list[RunRecord]:
         order = [environment.spec.id for environment in plan.environments]
         by_id = dict(zip(order, plan.environments, strict=True))
+        # The pacer may repeat the block, and asks for runs by revision.
+        cuts = {id: cycle([cut for own, cut in zip_longest(order, plan.cuts) if own == id]) for id in by_id}
+
+        def attempts_at(id: str) -> list[RunRecord]:
+            return self._attempts(by_id[id], plan, next(cuts[id]))
 
         def cost(attempts: list[RunRecord]) -> float | None:
             reading = attempts[-1].readings.get(plan.metrics[0]) if plan.metrics else None
@@ -119,7 +129,7 @@ class LocalExecutor:
             if not plan.cold:
                 self.wait_for_quiet()
             with nullcontext() if plan.cold else self.crowding.watching(own_seconds):
-                paced = self.pacer.run_block(order, lambda id: self._attempts(by_id[id], plan), cost)
+                paced = self.pacer.run_block(order, attempts_at, cost)
             self.isolation.check()
         # Runs of the block that counts keep their place; those before it take their revision's first.
         for place, run in enumerate(paced, len(order) - len(paced)):
@@ -128,9 +138,9 @@ class LocalExecutor:
                 attempt.conditions = run.conditions
         return [attempt for run in paced for attempt in run.outcome]
 
-    def _attempts(self, environment: Environment, plan: Plan) -> list[RunRecord]:
+    def _attempts(self, environment: Environment, plan: Plan, cut: float | None) -> list[RunRecord]:
         self.observer.activity(f"{'First run of' if plan.cold else 'Timing'} {environment.spec.label}")
-        run = self._watched if plan.cold else self._timed
+        run = self._watched if plan.cold else partial(self._timed, cut=cut)
         attempts: list[RunRecord] = []
         while len(attempts) < plan.attempts and (not attempts or attempts[-1].failure):
             attempts.append(plan.completed(run(environment, plan)))
@@ -138,8 +148,12 @@ class LocalExecutor:
                 break
         return attempts
 
-    def _timed(self, environment: Environment, plan: Plan) -> RunRecord:
-        return self._record(self.isolation.run(self.invocation(environment), plan.timeout))
+    def _timed(self, environment: Environment, plan: Plan, cut: float | None) -> RunRecord:
+        limit = min(filter(None, (cut, plan.timeout)), default=None)
+        record = self._record(self.isolation.run(self.invocation(environment), limit))
+        if record.timed_out and limit != plan.timeout:
+            record.timed_out, record.cut, record.readings = False, True, {}
+        return record
 
     def _watched(self, environment: Environment, plan: Plan) -> RunRecord:
         invocation, package = self.invocation(environment), environment.package

@@ -78,6 +78,7 @@ class RunRecord(BaseModel):
     failure: str = ""
     details: str = ""
     timed_out: bool = False
+    cut: bool = False  # ended once it had outlasted the fast side; it has no readings
     output: str = ""  # what it printed besides measurements
     conditions: Conditions = Conditions()
     status: int = 0
@@ -94,7 +95,15 @@ class Block(BaseModel):
     runs: list[RunRecord]  # retries and dropped attempts included
 
 
-Event = Annotated[Header | BuildStarted | BuildEnded | Block, Field(discriminator="event")]
+class Hints(BaseModel):
+    """What a profile made of the commits between two revisions."""
+
+    event: Literal["hints"] = "hints"
+    pair: str
+    chances: dict[str, float]
+
+
+Event = Annotated[Header | BuildStarted | BuildEnded | Block | Hints, Field(discriminator="event")]
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 
 
@@ -102,8 +111,9 @@ class Journal:
     def __init__(self, path: Path, digest_of: Callable[[str], str] | None = None) -> None:
         """`digest_of` tells what an input is now. Samples that were taken with another do not count."""
         self.path = path
-        self.builds: dict[str, BuildEnded] = {}  # these three hold earlier invocations' events only
+        self.builds: dict[str, BuildEnded] = {}  # these four hold earlier invocations' events only
         self.started: set[str] = set()
+        self.hints: dict[str, dict[str, float]] = {}
         self._blocks: dict[tuple[str, ...], deque[Block]] = defaultdict(deque)
         events = _intact_events(path)
         runs = [run for event in events if isinstance(event, Block) for run in event.runs]
@@ -122,6 +132,8 @@ class Journal:
                 self.started.add(event.revision)
             elif isinstance(event, BuildEnded):
                 self.builds.setdefault(event.revision, event)
+            elif isinstance(event, Hints):
+                self.hints[event.pair] = event.chances
             elif isinstance(event, Block):
                 self._blocks[event.purpose, *event.environments].append(event)
         runs = runs if events else []

@@ -1,7 +1,7 @@
 """The search's sampler: revisions prepared and run on demand, or recalled from the journal."""
 
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
@@ -9,8 +9,9 @@ from bisect_perf.environments.environment import Environment
 from bisect_perf.environments.spec import Pin, Spec
 from bisect_perf.errors import Fault, UserError
 from bisect_perf.measure.budget import Budget
+from bisect_perf.measure.cutting import cut_limits, typical_costs
 from bisect_perf.measure.executor import Executor, Normal, Plan
-from bisect_perf.measure.journal import Block, Journal, RunRecord
+from bisect_perf.measure.journal import Block, Hints, Journal, RunRecord
 from bisect_perf.measure.preparing import Prepared, Preparer
 from bisect_perf.observer import Observer, Tally, log
 from bisect_perf.result import Sample
@@ -20,7 +21,7 @@ from bisect_perf.workload.metrics import output_difference
 TIMEOUT_FACTOR, SHORTEST_TIMEOUT = 50, 60.0
 # Crashes in a row that make a revision untestable; more once the workload is known to crash at random.
 ATTEMPTS, ATTEMPTS_IF_FLAKY = 3, 12
-OUTPUTS_KEPT = 6
+OUTPUTS_KEPT, FINISHED_KEPT = 6, 5
 WARM_UP, SECOND = "warm-up", "second"  # neither counts
 
 
@@ -51,6 +52,7 @@ class Measurer:
         self._normal: Normal | None = Normal()
         self._warm: set[str] = set()  # has run since the tool started, whatever the journal says
         self._outputs: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=OUTPUTS_KEPT))
+        self._finished: dict[str, deque[RunRecord]] = defaultdict(lambda: deque(maxlen=FINISHED_KEPT))
         self._recent_seconds: deque[float] = deque(maxlen=20)
         self._blocks = self._new_runs = 0
         self._flaky = False
@@ -147,22 +149,45 @@ class Measurer:
             fell_back = spec.compiled and made.environment and not made.environment.has_extensions
             if fault := Fault("fell back to pure Python") if fell_back else made.fault:
                 self.faults[revision] = fault
-                self._observer.note(f"{spec.label} {fault.summary}.")
+                self._tell(spec, f"{spec.label} {fault.summary}.")
             self._count()
         if revision in self.faults:
             raise Untestable(revision)
         return self.ready(revision).fingerprint
 
-    def run_block(self, order: Sequence[str], purpose: Purpose, metrics: Sequence[str]) -> list[Run]:
-        for revision in order:
-            self.first_run(self.specs[revision], metrics)
-        return [
-            Run({name: reading.cost for name, reading in record.readings.items()}, record.timed_out)
-            for record in self._block(order, purpose, metrics)
-        ]
+    def run_block(
+        self, order: Sequence[str], purpose: Purpose, metrics: Sequence[str], may_cut: Sequence[bool] = ()
+    ) -> list[Run]:
+        firsts = {revision: self.first_run(self.specs[revision], metrics) for revision in order}
+        # A run that is ended early could leave its files half written for the next.
+        stateless = (
+            each for each in firsts if not (self.cold_runs[each].left_state or firsts[each].timed_out)
+        )
+        finished = {revision: list(self._finished[revision] or [firsts[revision]]) for revision in stateless}
+        limits = cut_limits(finished, metrics[0]) if any(may_cut) else {}
+        cuts = [limits.get(revision) if may else None for revision, may in zip(order, may_cut, strict=False)]
+
+        def run_of(revision: str, record: RunRecord) -> Run:
+            if record.cut:
+                return Run(typical_costs(finished[revision]), cut_at=record.seconds)
+            return Run(typical_costs([record]), record.timed_out)
+
+        return list(map(run_of, order, self._block(order, purpose, metrics, cuts)))
+
+    def hints(self, pair: Sequence[Spec], profile: Callable[[], dict[str, float]]) -> dict[str, float]:
+        """No two profiles are alike, and a resumed search has to take the same path."""
+        key = " ".join(self.ready(spec.id).fingerprint for spec in pair)
+        if key not in self._journal.hints:
+            with self.budget.work():
+                self._journal.hints[key] = profile()
+            self._journal.add(Hints(pair=key, chances=self._journal.hints[key]))
+        return self._journal.hints[key]
 
     def build_seconds(self, revision: str) -> float:
         return 0 if revision in self.prepared else self._preparer.expected_seconds(self.specs[revision])
+
+    def typical_build_seconds(self, like: Spec) -> float:
+        return self._preparer.typical_seconds(like)
 
     def run_seconds(self) -> float:
         return median(self._recent_seconds or [1])
@@ -178,16 +203,26 @@ class Measurer:
             self._preparer.narrowed(before, after)
         self._count()
 
-    def _block(self, order: Sequence[str], purpose: str, metrics: Sequence[str]) -> list[RunRecord]:
+    def _tell(self, spec: Spec, fault: str) -> None:
+        """An undo is only a try, and often fails."""
+        if spec.undone:
+            self.overcome.add(spec.id)
+        (log.debug if spec.undone else self._observer.note)(fault)
+
+    def _block(
+        self, order: Sequence[str], purpose: str, metrics: Sequence[str], cuts: Sequence[float | None] = ()
+    ) -> list[RunRecord]:
         block = self._journal.recall(purpose, [self.ready(revision).fingerprint for revision in order])
         if block is None:
             for revision in order:
                 if purpose != WARM_UP and revision not in self._warm:  # its cold run was before a restart
                     self._store([revision], self._measure([revision], WARM_UP, metrics), metrics)
-            block = self._measure(order, purpose, metrics)
+            block = self._measure(order, purpose, metrics, cuts)
         return self._store(order, block, metrics)
 
-    def _measure(self, order: Sequence[str], purpose: str, metrics: Sequence[str]) -> Block:
+    def _measure(
+        self, order: Sequence[str], purpose: str, metrics: Sequence[str], cuts: Sequence[float | None] = ()
+    ) -> Block:
         # The good end's. Its cold run sets the timeout, since other cold runs must meet that.
         cold = next(iter(self.cold_runs.values()), None)
         usual = max(SHORTEST_TIMEOUT, TIMEOUT_FACTOR * cold.seconds) if cold else None
@@ -200,6 +235,7 @@ class Measurer:
             timeout=self._timeout or usual,
             reference=warm or cold,
             normal=self._normal,
+            cuts=cuts,
         )
         with self.budget.work(self._new_runs + len(order)):
             fingerprints = [environment.fingerprint for environment in plan.environments]
@@ -215,7 +251,7 @@ class Measurer:
         for record in block.runs:
             revision = order[record.position]
             values = {name: reading.value for name, reading in record.readings.items()}
-            shown = {name: values.get(name) for name in [*metrics[:1], "wall"]}
+            shown = {name: values.get(name) for name in [*metrics[:1], "wall"]} if values else "cut short"
             log.debug(f"{block.purpose} run of {self.specs[revision].label}: {record.failure or shown}")
             self.samples.append(
                 Sample(
@@ -226,16 +262,17 @@ class Measurer:
                     values={} if record.failure else values,
                     failed=bool(record.failure),
                     timed_out=record.timed_out,
+                    cut=record.cut,
                     conditions=record.conditions,
                 )
             )
             self.run_time += record.seconds
-            if block.purpose not in (
-                WARM_UP,
-                SECOND,
-            ):  # a resumed run has more of those, and must steer the same way
+            is_whole = not (record.failure or record.timed_out or record.cut)
+            # A resumed run has more first runs, and must steer the same way.
+            if block.purpose not in (WARM_UP, SECOND):
                 self._recent_seconds.append(record.seconds + record.conditions.waited)
-            if not (record.failure or record.timed_out or record.left_state):
+                self._finished[revision].extend([record] * is_whole)
+            if is_whole and not record.left_state:
                 self._outputs[revision].append(record.output)
         self._count()
         last = {record.position: record for record in block.runs}
@@ -243,7 +280,9 @@ class Measurer:
         for revision, record in zip(order, counting, strict=True):
             if record.failure:
                 self.faults[revision] = Fault(record.failure, record.details)
-                self._observer.note(f"The workload {record.failure} at {self.specs[revision].label}.")
+                self._tell(
+                    self.specs[revision], f"The workload {record.failure} at {self.specs[revision].label}."
+                )
                 raise Untestable(revision)
         self._flaky |= any(record.failure for record in block.runs)
         return counting

@@ -92,7 +92,9 @@ class Preparer:
             self._cluster.narrowed(before, after)
 
     def expected_seconds(self, spec: Spec) -> float:
-        cached = self._environments.is_built(spec) and spec.build_id not in self._journal.started
+        cached = spec.undone or (
+            self._environments.is_built(spec) and spec.build_id not in self._journal.started
+        )
         return (
             INSTALL_SECONDS
             if cached or (self._cluster and self._cluster.has(spec))
@@ -109,7 +111,8 @@ class Preparer:
         if spec.build_id not in self._journal.started and not self._environments.is_built(spec):
             self._journal.add(BuildStarted(revision=spec.build_id))
         self._outsource([spec])
-        with self._working(f"{'Building' if spec.needs_source_build else 'Installing'} {spec.label}"):
+        verb = "Preparing" if spec.undone else "Building" if spec.needs_source_build else "Installing"
+        with self._working(f"{verb} {spec.label}"):
             return self._make(spec)
 
     def _outsource(self, specs: Sequence[Spec]) -> None:
@@ -130,7 +133,9 @@ class Preparer:
         try:
             environment = self._environments.make(spec)
         except Fault as fault:
-            return Prepared(None, fault, time.monotonic() - began, built=fault.summary != SKIPPED)
+            return Prepared(
+                None, fault, time.monotonic() - began, built=fault.summary != SKIPPED and not spec.undone
+            )
         _ = environment.fingerprint  # hashing is work too, so it belongs here
         wheel, seconds = environment.wheel, time.monotonic() - began
         if wheel and self._cluster and self._cluster.delivered(spec):

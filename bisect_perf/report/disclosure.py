@@ -18,13 +18,16 @@ def disclosure(result: Result, pair: Sequence[Revision], settings: Settings) -> 
     ]
     sections["Variables"] = [f"{name}={value}" for name, value in settings.variables.items()]
     sections["Metric pattern"] = [settings.metric_pattern]
-    if any(revision.source for revision in pair):
+    if any(revision.source or revision.undo for revision in pair):
         sections["Repository"] = [settings.repository or "the https address in the package's metadata"]
     for number, revision in enumerate(pair, 1):
         source = revision.source
         origin = f"built from commit {source.commit}" if source else revision.version
         sections[f"Environment {number}: {revision.label}, Python {revision.python}"] = [
             f"{revision.package} {origin}".strip(),
+            f"with its Python files changed as from {undo.newer} to {undo.older}"
+            if (undo := revision.undo)
+            else "",
             f"in the folder {source.subdirectory}" if source and source.subdirectory else "",
             "with {} at {}".format(*source.submodule_at) if source and source.submodule_at else "",
             ", ".join(f"{name} {pin}" for name, pin in revision.pins.items()),

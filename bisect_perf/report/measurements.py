@@ -57,15 +57,24 @@ class Measurements:
     ) -> tuple[list[float], list[float]]:
         """The values of two revisions from the blocks that gave their ratio."""
         name = metric or self.result.metric.name
-        first, second = ([run for run in self.runs(side) if name in run.values] for side in (before, after))
+        first, second = self.runs_side_by_side(before, after, name, as_ends=as_ends)
+        return [run.values[name] for run in first if name in run.values], [
+            run.values[name] for run in second if name in run.values
+        ]
+
+    def runs_side_by_side(
+        self, before: str, after: str, metric: str = "", *, as_ends: bool = False
+    ) -> tuple[list[Sample], list[Sample]]:
+        """Those that were cut short included."""
+        name = metric or self.result.metric.name
+        first, second = (
+            [run for run in self.runs(side) if name in run.values or run.cut] for side in (before, after)
+        )
         shared = {run.block for run in first} & {run.block for run in second}
         purposes = ["ends"] if as_ends else ["confirm", "ends"]
         own = (shared & {run.block for run in first if run.purpose == purpose} for purpose in purposes)
         blocks = next(filter(None, own), shared)
-        return (
-            [run.values[name] for run in first if run.block in blocks],
-            [run.values[name] for run in second if run.block in blocks],
-        )
+        return [run for run in first if run.block in blocks], [run for run in second if run.block in blocks]
 
     def ends(self) -> MetricEffect | None:
         return next((end for end in self.result.ends if end.metric == self.result.metric.name), None)

@@ -90,7 +90,7 @@ def movement(data: Measurements, before: str, after: str, effect: Effect, metric
     first, second = data.side_by_side(before, after, metric.name, as_ends=not isinstance(effect, Culprit))
     if effect.at_least and any(run.timed_out for side in (before, after) for run in data.runs(side)):
         return [name, "; the slow side ran into the timeout"]
-    if not first or not _agree(median(first), median(second), effect, metric):
+    if not (first and second) or not _agree(median(first), median(second), effect, metric):
         return [name]
     old, new = (quantities.quantity(median(values), metric.unit) for values in (first, second))
     return [name, f" went from {old} to {new}"]

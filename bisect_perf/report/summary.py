@@ -81,7 +81,7 @@ def _one_culprit(data: Measurements) -> tuple[str, Lines]:
     return title, [
         ("Fix" if result.seeking == "fix" else "Culprit", steps.identity(data, step)),
         ("Effect", effect),
-        ("Evidence", [_evidence(data, step), _false_blame(data)]),
+        ("Evidence", [_evidence(data, step), _false_blame(data) if step.evidence == "parent" else ""]),
         ("Overall", _overall(data, step)),
         (
             "Bundled",
@@ -113,7 +113,13 @@ def _several_culprits(data: Measurements) -> tuple[str, Lines]:
     if rest := result.culprits[_LISTED:]:
         lines.append(("Also", [f"{count(len(rest), 'smaller step')}, listed below"]))
     evidence = "each step confirmed on fresh runs, side by side"
-    return title, [*lines, ("Overall", steps.ends(data)), ("Evidence", [evidence, _false_blame(data)])]
+    undone = [step.commits[0][:8] for step in result.culprits if step.evidence == "undo" and step.commits]
+    rest_of_it = (
+        f"; {plain(joined(undone))} by an undo on the published wheel, not against a parent"
+        if undone
+        else _false_blame(data)
+    )
+    return title, [*lines, ("Overall", steps.ends(data)), ("Evidence", [evidence, rest_of_it])]
 
 
 def _overall_claim(data: Measurements) -> str:
@@ -126,8 +132,12 @@ def _overall_claim(data: Measurements) -> str:
 
 
 def _evidence(data: Measurements, step: Culprit) -> str:
-    before, after = data.side_by_side(step.before, step.after)
+    before, after = data.runs_side_by_side(step.before, step.after)
     runs = f"{len(before)} against {len(after)} " if before else ""
+    if step.evidence == "undo":
+        return (
+            f"undone on the published wheel, in {runs}fresh runs; not built, so not timed against its parent"
+        )
     return f"confirmed on {runs}fresh runs, side by side"
 
 

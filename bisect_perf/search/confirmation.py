@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bisect_perf.search.experiment import Experiment
 from bisect_perf.search.state import SearchState
 from bisect_perf.search.tracks import Span
-from bisect_perf.search.verdicts import Judgement
+from bisect_perf.search.verdicts import Judgement, Proof
 
 PROVEN_PART = 2 / 3  # of the threshold, which the step's lower confidence bound must reach
 OTHERS_ERROR = 0.025  # shared by the metrics that are judged on the side
@@ -26,12 +26,12 @@ class Confirmation:
         change: float,
         threshold: float,
     ) -> None:
-        self.span, self.branches = span, branches
+        self._branches = len(branches)
         self._metric, self._threshold = metric, threshold
         self._direction = 1 if change > 0 else -1
         self._floor = max(PROVEN_PART * threshold, abs(change) / 2 if branches else 0)
         error = state.allot_error()
-        self.experiment = Experiment(state, [span.before, span.after], "confirm", error)
+        self.experiment = Experiment(state, [span.before, span.after], "confirm", error, may_cut=not branches)
         self._branch_tests = [Experiment(state, [b.before, b.after], "confirm", error) for b in branches]
         self.proven = False
 
@@ -47,13 +47,13 @@ class Confirmation:
         if not self._branch_tests:
             large = direction * evidence.shift >= self._threshold
             self.proven = large and evidence.beyond(direction * self._floor, direction, experiment.error)
-        elif evidence.beyond(direction * self._floor / len(self.branches), -direction, experiment.error):
+        elif evidence.beyond(direction * self._floor / self._branches, -direction, experiment.error):
             del self._branch_tests[0]
 
-    def suspects(self) -> set[str]:
-        return set(self.span.changes()).difference(*(branch.changes() for branch in self.branches))
+    def proof(self, min_effect: float) -> Proof:
+        return Proof(self.experiment.estimate(self._metric), self._others(min_effect))
 
-    def others(self, min_effect: float) -> dict[str, Judgement]:
+    def _others(self, min_effect: float) -> dict[str, Judgement]:
         others = [metric for metric in self.experiment.metrics() if metric != self._metric]
         return {
             metric: Judgement(

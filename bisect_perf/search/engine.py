@@ -1,21 +1,24 @@
 """The three questions that an investigation asks: do the ends differ, how do sides compare, and where?"""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from bisect_perf.result import Seeking, Verdict
 from bisect_perf.search.experiment import ROUNDS, Experiment
 from bisect_perf.search.findings import Findings
 from bisect_perf.search.graph import Graph
-from bisect_perf.search.locating import StepFinder
+from bisect_perf.search.locating import StepFinder, threshold_for
 from bisect_perf.search.sampler import OutOfBudget, Sampler
 from bisect_perf.search.state import FALSE_BLAME_BOUND, SearchState
+from bisect_perf.search.steering import Steering
 from bisect_perf.search.verdicts import NO_DIFFERENCE, SAME_ERROR, Judgement
 
 __all__ = ["FALSE_BLAME_BOUND", "Search"]
 
 FALSE_ALARM = 0.01  # of calling any metric slower that is not, in one judgement or comparison
+FALSE_START = 0.01  # per look, of going on to a search that finds nothing
+GAUGE_RUNS = 24
 MISSED_SWAP = 0.1  # per look, of calling the ends "same" when the slow one is faster by the minimum effect
 COMPARE_LOOKS = 9  # 222 runs of each side
 FURTHER_LOOKS = 2  # for a side's unclear metrics, once another has shown a difference
@@ -31,26 +34,50 @@ class Search:
         self._min_effect = max(math.log1p(min_effect), 1e-6)
 
     def judge_ends(
-        self, fast: str, slow: str, metrics: Sequence[str], watched: Sequence[str] = ()
+        self,
+        fast: str,
+        slow: str,
+        metrics: Sequence[str],
+        watched: Sequence[str] = (),
+        *,
+        strict: bool = True,
     ) -> dict[str, Judgement]:
-        """Slow over fast. `watched` metrics are judged too, but no run is spent on them."""
+        """Slow over fast. `watched` metrics are judged too, but no run is spent on them.
+
+        Unless it is `strict`, a "slower" may be tentative.
+        """
         names = list(dict.fromkeys([*metrics, *watched]))
-        experiment = Experiment(self._state, [fast, slow], "ends", FALSE_ALARM / len(names))
+        experiment = Experiment(self._state, [fast, slow], "ends", FALSE_ALARM / len(names), may_cut=True)
         verdicts: dict[str, Verdict] = dict.fromkeys(names, "unclear")
+        tentative: list[str] = []
         with suppress(OutOfBudget):
             self._state.prepare(fast)
             self._state.prepare(slow)
             if self._state.build_of(fast) == self._state.build_of(slow):
                 return dict.fromkeys(names, Judgement("same", NO_DIFFERENCE))
+            if not strict:
+                experiment.glance(metrics)
+                glanced = {name: experiment.glanced(name) for name in names}
+                if all(self._is_large(glanced[name]) for name in metrics):
+                    return glanced
             last_look = False
             while experiment.looks < self._most_looks:
                 experiment.advance(metrics)
                 verdicts = self._verdicts(experiment, 1, names, MISSED_SWAP)
+                if not strict and "slower" not in verdicts.values():
+                    tentative = [
+                        name for name in metrics if self._seems_slower(experiment, name, len(metrics))
+                    ]
+                    verdicts |= dict.fromkeys(tentative, "slower")
+                else:
+                    tentative = []
                 wanted = [verdicts[metric] for metric in metrics]
                 if last_look or not self._open(experiment, 1, wanted):
                     break
                 last_look = "slower" in wanted  # the other metrics get one more
-        return {name: Judgement(verdicts[name], experiment.estimate(name)) for name in names}
+        return {
+            name: Judgement(verdicts[name], experiment.estimate(name), name in tentative) for name in names
+        }
 
     def compare(
         self,
@@ -102,10 +129,29 @@ class Search:
                     on_look(judgements())
         return judgements()
 
-    def locate(self, graph: Graph, metric: str, *, gap: float, seeking: Seeking) -> Findings:
-        """Every step of at least the minimum effect and a tenth of `gap`, the ends' log ratio."""
-        sign = 1 if seeking == "slowdown" else -1
-        return StepFinder(self._state, graph, metric, self._min_effect, gap, sign).run()
+    def locate(
+        self, graph: Graph, metric: str, *, gap: float, seeking: Seeking, strict: bool = True
+    ) -> Iterator[Findings]:
+        """Every step of at least the minimum effect and a tenth of `gap`, the ends' log ratio.
+
+        Gives what is known after each step, and at the end. Unless it is `strict`, steps are not confirmed.
+        """
+        return StepFinder(self._state, graph, metric, self._min_effect, gap, _sign(seeking), strict).run()
+
+    def threshold(self, gap: float) -> float:
+        return threshold_for(self._min_effect, gap)
+
+    def gauge(
+        self, before: str, after: str, metric: str, *, seeking: Seeking, level: float, sure_at: float
+    ) -> float:
+        """The log ratio in the direction sought, measured until `sure_at` errors part it from `level`."""
+        return Steering(self._state, metric, _sign(seeking)).gauge(before, after, level, sure_at, GAUGE_RUNS)
+
+    def _is_large(self, judgement: Judgement) -> bool:
+        return judgement.verdict == "slower" and math.log(judgement.estimate.interval[0]) > self._min_effect
+
+    def _seems_slower(self, experiment: Experiment, metric: str, among: int) -> bool:
+        return experiment.evidence(metric).verdict(self._min_effect, FALSE_START / among) == "slower"
 
     def _is_not_slower(self, experiment: Experiment, metric: str, side: int) -> bool:
         return experiment.evidence(metric, side).beyond(self._min_effect, -1, SAME_ERROR)
@@ -125,3 +171,7 @@ class Search:
         """Whether more runs could settle something. Once a side times out, they are dear and tell little."""
         timeouts = experiment.timed_out(0) + experiment.timed_out(side)
         return "unclear" in verdicts and timeouts < 2 and not (timeouts and experiment.looks > 1)
+
+
+def _sign(seeking: Seeking) -> int:
+    return 1 if seeking == "slowdown" else -1

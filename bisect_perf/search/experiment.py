@@ -13,14 +13,17 @@ from itertools import count
 
 import numpy as np
 
+from bisect_perf.result import Verdict
 from bisect_perf.search.costs import Ruler
-from bisect_perf.search.sampler import Purpose
+from bisect_perf.search.sampler import WALL_TIME, Purpose
 from bisect_perf.search.state import Observation, SearchState
-from bisect_perf.search.verdicts import Estimate, Evidence, Look, error_share
+from bisect_perf.search.verdicts import NO_DIFFERENCE, Estimate, Evidence, Judgement, Look, error_share
 
 ROUNDS = (6, 10, 10, 12, 16, 24, 32, 48, 64, 96, 128, 192)  # runs of each side that each look adds
 WEIGHTS = (2.0, 2.6, *(math.sqrt(rounds) for rounds in ROUNDS[2:]))  # small looks tell less per run
 BLOCK_RUNS = 8
+GLANCE_RUNS = 3  # of each side
+PLAIN_GAP = math.log(1.2)  # between the nearest runs of two sides; or twice a side's own range
 
 
 @dataclass
@@ -38,14 +41,33 @@ class Batch:
         high = np.array([who == side for who, _ in runs])
         if self.crossover:
             values, high = (values[1::2] - values[::2]) / 2, high[1::2]
-        return Look(values[high], values[~high], weight)
+            return Look(values[high], values[~high], weight)
+        whole = np.array([sample.cut_at is None for _, sample in runs])
+        cut = [
+            (who, math.log(sample.cut_at)) for who, sample in runs if sample.cut_at and metric == WALL_TIME
+        ]
+        cut_high, cut_low = ([bound for who, bound in cut if who == own] for own in (side, 0))
+        return Look(values[high & whole], values[~high & whole], weight, cut_high, cut_low)
 
 
 class Experiment:
-    """Sides 1, 2, ... each against side 0. `error` is spread over the looks."""
+    """Sides 1, 2, ... each against side 0. `error` is spread over the looks.
 
-    def __init__(self, state: SearchState, sides: Sequence[str], purpose: Purpose, error: float) -> None:
-        self.sides = sides
+    With `may_cut`, half the runs of the first look may be cut short where wall time alone is judged.
+    """
+
+    def __init__(
+        self,
+        state: SearchState,
+        sides: Sequence[str],
+        purpose: Purpose,
+        error: float,
+        *,
+        may_cut: bool = False,
+    ) -> None:
+        self.sides, self._may_cut = sides, may_cut
+        self._first_order: list[int] = []
+        self._first_runs: list[tuple[int, Observation]] = []
         self._state, self._purpose, self._error = state, purpose, error
         self._batches: list[Batch] = []
         self._looks: dict[tuple[int, int, str, Ruler], Look | None] = {}
@@ -63,13 +85,31 @@ class Experiment:
         """What the latest look may spend."""
         return self._error * error_share(max(self.looks - 1, 0))
 
+    def glance(self, metrics: Sequence[str]) -> None:
+        """Make the first few runs of the first look, which `advance` then completes."""
+        order = self._order_of_first_look()
+        enough = next(n for n in count() if min(order[:n].count(side) for side in order) >= GLANCE_RUNS)
+        self._run_first_look(enough, metrics)
+
+    def glanced(self, metric: str) -> Judgement:
+        """Unclear unless the two sides are so far apart that nobody would run more."""
+        look = Batch(self._first_runs, crossover=False).look(1, metric, self._state.ruler(metric), 1)
+        if look is None or any(sample.timed_out for _, sample in self._first_runs):
+            return Judgement("unclear", NO_DIFFERENCE)
+        margin = max(PLAIN_GAP, 2 * np.ptp(look.high), 2 * np.ptp(look.low))
+        verdict: Verdict = "slower" if look.high.min() - look.low.max() > margin else "unclear"
+        verdict = "faster" if look.low.min() - look.high.max() > margin else verdict
+        costs = [sample.costs[metric] for _, sample in self._first_runs]
+        estimate = Evidence([look], False, False).estimate(at_least=0 in costs or math.inf in costs)
+        return Judgement(verdict, estimate, tentative=True)
+
     def advance(self, metrics: Sequence[str]) -> None:
         """Make the runs of the next look."""
         if self.looks == 0:
-            enough = next(n for n in count(ROUNDS[0]) if 1 / math.comb(2 * n, n) <= self.error)
-            self._batches.append(self._shuffled(enough, metrics))
+            self._run_first_look(len(self._order_of_first_look()), metrics)
+            self._batches.append(Batch(self._first_runs, crossover=False))
         elif self.looks == 1 and self._nearly_clear(metrics):
-            self._batches.append(self._shuffled(ROUNDS[0], metrics))
+            self._batches.append(Batch(self._run(self._shuffled(ROUNDS[0]), metrics), crossover=False))
         else:
             self._batches.append(self._crossover(ROUNDS[self.looks], metrics))
 
@@ -108,10 +148,24 @@ class Experiment:
         evidence = [self.evidence(metric, side) for metric in metrics for side in range(1, len(self.sides))]
         return any(each.lower > 0 or each.upper < 0 for each in evidence)
 
-    def _shuffled(self, each: int, metrics: Sequence[str]) -> Batch:
+    def _order_of_first_look(self) -> list[int]:
+        if not self._first_order:
+            enough = next(n for n in count(ROUNDS[0]) if 1 / math.comb(2 * n, n) <= self.error)
+            self._first_order = self._shuffled(enough)
+        return self._first_order
+
+    def _run_first_look(self, stop: int, metrics: Sequence[str]) -> None:
+        order, start = self._first_order, len(self._first_runs)
+        # Only of wall time is a cut a true lower bound, which the test needs.
+        allowed = self._may_cut and list(metrics) == [WALL_TIME]
+        may_cut = [allowed and order[:at].count(order[at]) % 2 == 0 for at in range(start, stop)]
+        if start < stop:
+            self._first_runs += self._run(order[start:stop], metrics, may_cut)
+
+    def _shuffled(self, each: int) -> list[int]:
         order = list(range(len(self.sides))) * each
         self._state.random.shuffle(order)
-        return Batch(self._run(order, metrics), crossover=False)
+        return order
 
     def _crossover(self, rounds: int, metrics: Sequence[str]) -> Batch:
         width = len(self.sides)
@@ -123,8 +177,10 @@ class Experiment:
         blocks = (sequence[start : start + size] for start in range(0, len(sequence), size))
         return Batch([run for block in blocks for run in self._run(block, metrics)], crossover=True)
 
-    def _run(self, order: list[int], metrics: Sequence[str]) -> list[tuple[int, Observation]]:
-        samples = self._state.run([self.sides[side] for side in order], self._purpose, metrics)
+    def _run(
+        self, order: list[int], metrics: Sequence[str], may_cut: Sequence[bool] = ()
+    ) -> list[tuple[int, Observation]]:
+        samples = self._state.run([self.sides[side] for side in order], self._purpose, metrics, may_cut)
         return list(zip(order, samples, strict=True))
 
 

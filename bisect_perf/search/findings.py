@@ -1,14 +1,15 @@
 """What a search of one history comes back with."""
 
+import math
 from dataclasses import dataclass, field
 
 from bisect_perf.result import Point, Suspect
-from bisect_perf.search.verdicts import Estimate, Judgement
+from bisect_perf.search.verdicts import LARGEST_LOG, Estimate, Judgement
 
 
 @dataclass(frozen=True)
 class Step:
-    """A change confirmed on fresh runs of `before` and `after`."""
+    """A change between two revisions with nothing testable between them."""
 
     before: str
     after: str
@@ -17,6 +18,7 @@ class Step:
     share: float  # of the gap; negative for an offset
     others: dict[str, Judgement] = field(default_factory=dict)  # every other metric, from the same runs
     missing: bool = False  # the suspects are on the older end's own branch, and the newer end lacks them
+    is_confirmed: bool = True  # on fresh runs; else it is only a place to search on
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,15 @@ def without_backports(steps: list[Step]) -> list[Step]:
                 kept.remove(step)
                 kept.remove(twin)
     return kept
+
+
+def agreeing(curve: list[Point], steps: list[Step]) -> list[Point]:
+    """Where a step was confirmed, its own ratio is the better figure."""
+    levels, arriving = {point.revision: point.level for point in curve}, {step.after: step for step in steps}
+    for point in curve:
+        if (step := arriving.get(point.revision)) and step.before in levels:
+            levels[point.revision] = min(levels[step.before] * step.estimate.ratio, math.exp(LARGEST_LOG))
+    return [point.model_copy(update={"level": levels[point.revision]}) for point in curve]
 
 
 def _cancel(step: Step, other: Step) -> bool:

@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise
 from types import MappingProxyType
 
 LEAST_WEIGHT = 1e-3  # no change is ever ruled out unseen
+TRUST = 0.8  # the most of all weight that hints can draw, so a wrong one costs log2(5) more halvings
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,13 @@ class Track:
 
     def candidates(self, start: int, stop: int) -> int:
         return self.positions[stop] - self.positions[start]
+
+
+def with_hints(weights: Mapping[str, float], hints: Mapping[str, float]) -> dict[str, float]:
+    """`weights` has every candidate. `hints` are chances of being the culprit, which add up to 1 at most."""
+    total = sum(weights.values())
+    rest = 1 - TRUST * sum(hints.get(commit, 0) for commit in weights)
+    return {commit: rest * own + TRUST * total * hints.get(commit, 0) for commit, own in weights.items()}
 
 
 class Graph:

@@ -19,6 +19,7 @@ VAGUE_PRIOR = 1e-4  # precision of a level that no run has touched
 UNKNOWN = 10.0  # a standard error this large means that no chain of runs links two builds
 ERROR_FACTOR = 1.15  # makes two thirds of the errors smaller than the stated one, under heavy tails
 FEW_RUNS = 2.0  # how much less sure a level is when it rests on a run or two
+CUT_NOISE = 0.1  # of a difference to a run that was cut short, whose cost is borrowed from another time
 
 
 class RecentNoise:
@@ -47,7 +48,12 @@ class Levels:
 
     def __init__(self, state: SearchState, metric: str, sign: int) -> None:
         self._state, self._metric, self._sign = state, metric, sign
+        self.scale = 1.0  # of all that it gives, for a signal that stands in for another
         self._start_over()
+
+    @property
+    def noise(self) -> float:
+        return self.scale * self._noise
 
     def rise(self, before: str, after: str) -> tuple[float, float]:
         """The log ratio, turned so that the change sought is positive, and its standard error."""
@@ -63,15 +69,17 @@ class Levels:
         levels, covariance = self._levels[at], self._covariance[at[:, None], at]
         own = covariance.diagonal()
         variances = (own + own[:, None] - 2 * covariance).clip(min=0)
-        variances *= 1 + FEW_RUNS * (variances / self.noise**2).clip(max=4)
-        return self._sign * (levels - levels[:, None]), ERROR_FACTOR * np.sqrt(variances)
+        variances *= 1 + FEW_RUNS * (variances / self._noise**2).clip(max=4)
+        return self.scale * self._sign * (levels - levels[:, None]), self.scale * ERROR_FACTOR * np.sqrt(
+            variances
+        )
 
     def _start_over(self) -> None:
         self._ruler = self._state.ruler(self._metric)
         self._blocks_read = 0
         self._places: dict[str, int] = {}
         self._tracker = RecentNoise()
-        self.noise = FIRST_NOISE
+        self._noise = FIRST_NOISE
         self._rows = np.empty((0, 5))  # first build, second build, difference, noise, independence
         self._levels = np.zeros(0)
         self._covariance = np.zeros((0, 0))
@@ -94,15 +102,17 @@ class Levels:
             if self._metric in sample.costs:
                 build = self._state.build_of(sample.revision)
                 value = self._ruler.log(sample.costs[self._metric], sample.dither)
-                self._tracker.add(build, value)
-                runs.append((self._place(build), value))
-        self.noise = self._tracker.now()
+                if sample.cut_at is None:
+                    self._tracker.add(build, value)
+                runs.append((self._place(build), value, sample.cut_at is not None))
+        self._noise = self._tracker.now()
         edges = {i for i in range(len(runs) - 1) if runs[i][0] != runs[i + 1][0]}
         rows: list[tuple[float, ...]] = []
         for i in sorted(edges):
-            (first, earlier), (second, later) = runs[i : i + 2]
+            (first, earlier, first_cut), (second, later, second_cut) = runs[i : i + 2]
+            noise = max(self._noise, CUT_NOISE * abs(later - earlier) * (first_cut or second_cut))
             independence = 2 / (2 + (i - 1 in edges) + (i + 1 in edges))  # neighbours share a run
-            rows.append((first, second, later - earlier, self.noise, independence))
+            rows.append((first, second, later - earlier, noise, independence))
         return rows
 
     def _fit(self) -> None:
@@ -125,7 +135,7 @@ class Levels:
             pull = weights * difference
             pulls = np.bincount(second, pull, size) - np.bincount(first, pull, size)
             previous, levels = levels, np.linalg.solve(information(weights), pulls).astype(np.float64)
-            if np.ptp(levels - previous) < 0.1 * self.noise:
+            if np.ptp(levels - previous) < 0.1 * self._noise:
                 break
         self._levels = levels
         self._covariance = np.linalg.inv(information(precision * trust(levels) ** 2)).astype(np.float64)

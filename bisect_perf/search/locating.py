@@ -11,23 +11,29 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from bisect_perf.result import Point, Suspect
-from bisect_perf.search.confirmation import Confirmation
+from bisect_perf.search.confirmation import PROVEN_PART, Confirmation
 from bisect_perf.search.effort import Effort
-from bisect_perf.search.findings import Findings, Step, without_backports
+from bisect_perf.search.findings import Findings, Step, agreeing, without_backports
 from bisect_perf.search.graph import Graph
 from bisect_perf.search.levels import UNKNOWN, Levels
 from bisect_perf.search.merges import Merges
 from bisect_perf.search.probes import caution, next_probe
-from bisect_perf.search.sampler import OutOfBudget, Progress, Untestable
+from bisect_perf.search.sampler import OutOfBudget, Progress, Purpose, Untestable
 from bisect_perf.search.state import SearchState
+from bisect_perf.search.steering import Steering
 from bisect_perf.search.stretches import WORTH_HALVING, openings
 from bisect_perf.search.tracks import Span, TrackState
-from bisect_perf.search.verdicts import LARGEST_LOG
+from bisect_perf.search.verdicts import LARGEST_LOG, Proof, normal_estimate
 
 LEAST_SHARE = 0.1
 BOUNDED = 2.0  # standard errors below the threshold that close a stretch
 BOUNDED_REMAINDER = 1.0  # once a culprit is known, for a stretch that looks level
-LONGEST_SWEEPS = 24  # runs in one steering block
+LIKELY = 3.0  # standard errors at which a step is searched further without being confirmed
+MOST_STEERING_RUNS = 8  # of each side of such a step, after which it is confirmed after all
+
+
+def threshold_for(min_effect: float, gap: float) -> float:
+    return max(min_effect, LEAST_SHARE * gap)
 
 
 class Task(NamedTuple):
@@ -51,48 +57,75 @@ class StepFinder:
     """`min_effect` and `gap` are log ratios. `sign` is 1 to seek slowdowns, and -1 to seek speed-ups."""
 
     def __init__(
-        self, state: SearchState, graph: Graph, metric: str, min_effect: float, gap: float, sign: int
+        self,
+        state: SearchState,
+        graph: Graph,
+        metric: str,
+        min_effect: float,
+        gap: float,
+        sign: int,
+        strict: bool,
     ) -> None:
         self._state, self._graph, self._metric, self._sign = state, graph, metric, sign
         self._min_effect, self._gap = min_effect, max(gap, min_effect)
-        self._threshold = max(min_effect, LEAST_SHARE * gap)
-        self._levels = Levels(state, metric, sign)
+        self._threshold, self._strict = threshold_for(min_effect, gap), strict
+        self._steering = Steering(state, metric, sign)
+        self._levels = self._steering.levels  # or those of a quieter signal, for one turn
         self._trunk = TrackState(graph.trunk, state)
         self._merges = Merges(graph, state, self._levels, self._threshold)
         self._effort = Effort(state, graph.trunk.positions[-1])
         self._confirmations: dict[tuple[Span, bool, tuple[Span, ...]], Confirmation] = {}
-        self._confirmed: dict[Span, Step] = {}
+        self._steps: dict[Span, Step] = {}
         self._abandoned: list[Span] = []
         self._announced: Span | None = None
         self._clear_at = caution(state.sampler, graph.trunk.revisions[len(graph.trunk.revisions) // 2])
 
-    def run(self) -> Findings:
+    def run(self) -> Iterator[Findings]:
         with suppress(OutOfBudget):
             while True:
+                known = len(self._steps)
                 with suppress(Untestable):  # the state remembers, and the next turn goes round it
                     if not self._turn():
                         break
-        findings = self._findings()
-        self._state.sampler.narrowed(None)
-        return findings
+                if len(self._steps) > known:
+                    yield self._findings()
+                    if self._has_culprit():
+                        self._effort.renew()
+        yield self._findings()
 
     def _turn(self) -> bool:
         for line in (self._trunk, *self._merges.lines()):
             line.reach_ends(self._metric)
-        for task in self._agenda():
-            if self._effort.allows(mere_doubt=task.mere_doubt(self._threshold)):
-                self._announce(task)
-                self._work_on(task)
-                return True
+        whole = self._trunk.span()
+        guide = self._steering.guide(whole.testable(), self._threshold) if whole else None
+        # The metric has the last word on what is left.
+        for levels in filter(None, (guide, self._steering.levels)):
+            for task in self._agenda(levels):
+                if self._effort.allows(mere_doubt=task.mere_doubt(self._threshold)):
+                    self._announce(task)
+                    self._work_on(task)
+                    return True
         return False
 
-    def _agenda(self) -> list[Task]:
-        return sorted(self._tasks(self._trunk), key=Task.urgency, reverse=True)
+    def _agenda(self, levels: Levels) -> list[Task]:
+        self._levels = levels
+        tasks = sorted(self._tasks(self._trunk), key=Task.urgency, reverse=True)
+        is_explained = self._is_explained()
+        return [task for task in tasks if not (is_explained and task.mere_doubt(self._threshold))]
+
+    def _is_explained(self) -> bool:
+        """Whether the steps so far leave no room for another between the ends."""
+        whole = self._trunk.span()
+        if not (whole and self._has_culprit()):
+            return False
+        rises = [self._levels.rise(span.before, span.after) for span in (whole, *self._steps)]
+        rest = rises[0][0] - sum(rise for rise, _ in rises[1:])
+        return rest + BOUNDED_REMAINDER * math.hypot(*(error for _, error in rises)) < self._threshold
 
     def _tasks(self, line: TrackState) -> Iterator[Task]:
         """What is open on this track, and on the branches that explain its merges."""
         testable = line.testable()
-        closed = [span for span in (*self._confirmed, *self._abandoned) if span.line is line]
+        closed = [span for span in (*self._steps, *self._abandoned) if span.line is line]
         rows = [testable[:1]]
         for start, stop in pairwise(testable):
             if any(span.start < stop and start < span.stop for span in closed):
@@ -129,8 +162,10 @@ class StepFinder:
             self._merges.open(span)
         elif branch := self._unmeasured_branch(task):
             self._measure([span.before, branch.before, branch.after, span.after])
-        else:
+        elif self._strict or task.rise < 0:
             self._confirm(task)
+        else:
+            self._take_on_trust(task)
 
     def _doubtful_end(self, task: Task) -> list[str]:
         """A level between its neighbours' is more often an outlier than two steps: look again first."""
@@ -150,20 +185,27 @@ class StepFinder:
         return None
 
     def _measure(self, revisions: list[str], error: float = math.inf) -> None:
-        """Sweep back and forth over the revisions, enough to shrink their present error noticeably."""
-        sweep = list(dict.fromkeys(map(self._state.build_of, revisions)))
-        if self._state.random.random() < 0.5:
-            sweep.reverse()
-        sweeps = round((self._levels.noise / max(error, 1e-9)) ** 2)
-        order = sweep[:1]
-        for _ in range(max(1, min(sweeps, LONGEST_SWEEPS // len(sweep)))):
-            order += sweep[1:]
-            sweep.reverse()
-        self._state.run(order, "remainder" if self._has_culprit() else "probe", [self._metric])
+        purpose: Purpose = "remainder" if self._has_culprit() else "probe"
+        self._steering.sweep(revisions, purpose, error / self._levels.noise)
+
+    def _take_on_trust(self, task: Task) -> None:
+        span = task.span
+        fewest_runs = min(map(self._state.runs_of, (span.before, span.after)))
+        if fewest_runs > 1 and task.rise - LIKELY * task.error >= PROVEN_PART * self._threshold:
+            estimate = normal_estimate(self._sign * task.rise, task.error)
+            self._record(span, Proof(estimate, {}), is_confirmed=False)
+        elif fewest_runs < MOST_STEERING_RUNS:
+            self._measure([span.before, span.after], task.error)
+        else:
+            self._confirm(task)
 
     def _confirm(self, task: Task) -> None:
         span, branches = task.span, tuple(self._merges.branches(task.span))
         key = (span, task.rise > 0, branches)
+        pair = self._state.build_of(span.before), self._state.build_of(span.after), self._metric
+        if not branches and pair in self._state.proven:
+            self._record(span, self._state.proven[pair])
+            return
         if key not in self._confirmations:
             self._confirmations[key] = Confirmation(
                 self._state, span, branches, self._metric, self._sign * task.rise, self._threshold
@@ -171,23 +213,26 @@ class StepFinder:
         confirmation = self._confirmations[key]
         confirmation.advance()
         if confirmation.proven:
-            estimate = confirmation.experiment.estimate(self._metric)
-            self._confirmed[span] = Step(
-                span.before,
-                span.after,
-                self._graph.oldest_first(confirmation.suspects()),
-                estimate,
-                share=self._sign * math.log(estimate.ratio) / self._gap,
-                others=confirmation.others(self._min_effect),
-                missing=span.stop <= span.line.track.backward,
-            )
-            if self._has_culprit():
-                self._effort.renew()
+            self._state.proven[pair] = confirmation.proof(self._min_effect)
+            self._record(span, self._state.proven[pair])
         elif confirmation.exhausted:
             self._abandoned.append(span)
 
+    def _record(self, span: Span, proof: Proof, *, is_confirmed: bool = True) -> None:
+        merged = (branch.changes() for branch in self._merges.branches(span))
+        self._steps[span] = Step(
+            span.before,
+            span.after,
+            self._graph.oldest_first(set(span.changes()).difference(*merged)),
+            proof.estimate,
+            share=self._sign * math.log(proof.estimate.ratio) / self._gap,
+            others=proof.others,
+            missing=span.stop <= span.line.track.backward,
+            is_confirmed=is_confirmed,
+        )
+
     def _has_culprit(self) -> bool:
-        return any(step.share > 0 for step in self._confirmed.values())
+        return any(step.share > 0 for step in self._steps.values())
 
     def _announce(self, task: Task) -> None:
         span = task.span
@@ -213,21 +258,24 @@ class StepFinder:
         return tuple((points[index].revision, points[index].level) for index in sorted(nearest[:8]))
 
     def _findings(self) -> Findings:
+        self._announced = None
+        self._state.sampler.narrowed(None)
         whole = self._trunk.span()
         if whole is None:
             graph = self._graph
             everything = Suspect(before=graph.older, after=graph.newer, candidates=graph.trunk.positions[-1])
             return Findings([], [], [everything], False, [])
-        spans = [*self._abandoned, *(task.span for task in self._agenda()), *self._merges.half_explained()]
+        agenda = self._agenda(self._steering.levels)
+        spans = [*self._abandoned, *(task.span for task in agenda), *self._merges.half_explained()]
         spans += self._trunk.out_of_reach()
-        confirmed = without_backports(sorted(self._confirmed.values(), key=lambda step: -abs(step.share)))
+        confirmed = without_backports(sorted(self._steps.values(), key=lambda step: -abs(step.share)))
         steps = [step for step in confirmed if step.share > 0]
         return Findings(
             steps,
             offsets=[step for step in confirmed if step.share < 0],
             unresolved=[Suspect(before=s.before, after=s.after, candidates=s.candidates) for s in spans],
             gradual=not steps and not spans and self._creeps(whole),
-            curve=_agreeing(self._curve(whole.before), confirmed),
+            curve=agreeing(self._curve(whole.before), confirmed),
         )
 
     def _creeps(self, whole: Span) -> bool:
@@ -252,12 +300,3 @@ class StepFinder:
                         point = Point(revision=revision, position=line.track.positions[index], level=level)
                         points.setdefault(revision, point)
         return sorted(points.values(), key=lambda point: point.position)
-
-
-def _agreeing(curve: list[Point], steps: list[Step]) -> list[Point]:
-    """Where a step was confirmed, its own ratio is the better figure."""
-    levels, arriving = {point.revision: point.level for point in curve}, {step.after: step for step in steps}
-    for point in curve:
-        if (step := arriving.get(point.revision)) and step.before in levels:
-            levels[point.revision] = min(levels[step.before] * step.estimate.ratio, math.exp(LARGEST_LOG))
-    return [point.model_copy(update={"level": levels[point.revision]}) for point in curve]

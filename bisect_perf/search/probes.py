@@ -55,6 +55,8 @@ def _best_split(track: Track, start: int, stop: int, sampler: Sampler) -> int:
     def bits_per_second(index: int) -> float:
         part = (track.weights[index] - low) / (high - low)
         bits = -part * math.log2(part) - (1 - part) * math.log2(1 - part)
+        # The culprit and its parent have to be built in any case.
+        bits += (track.weights[index + 1] - track.weights[index - 1]) / (high - low) / 2
         return bits / (sampler.build_seconds(track.revisions[index]) + running)
 
     nearby = range(max(start + 1, middle - NEAR_THE_MIDDLE), min(stop, middle + NEAR_THE_MIDDLE))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 Purpose = Literal["ends", "probe", "confirm", "remainder", "compare"]
+CPU_TIME, WALL_TIME = "cpu", "wall"
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,7 @@ class Run:
 
     costs: Mapping[str, float]
     timed_out: bool = False  # its costs are lower bounds
+    cut_at: float | None = None  # seconds after which it was ended; its costs are earlier runs' then
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,13 @@ class Sampler(Protocol):
     def prepare(self, revision: str) -> str:
         """Build the revision without running it. Equal return values mean equal installed files."""
 
-    def run_block(self, order: Sequence[str], purpose: Purpose, metrics: Sequence[str]) -> list[Run]:
+    def run_block(
+        self, order: Sequence[str], purpose: Purpose, metrics: Sequence[str], may_cut: Sequence[bool] = ()
+    ) -> list[Run]:
         """Run prepared revisions back to back. Each run must give `metrics`, of which the first decides.
 
-        Cold first runs and stray crashes never show here.
+        Cold first runs and stray crashes never show here. Where `may_cut` has True, a run of a revision that
+        is known to be far slower than another of the block may be ended once it has shown that again.
         """
 
     def build_seconds(self, revision: str) -> float:

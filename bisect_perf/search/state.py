@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bisect_perf.search.costs import CostValues, Ruler
 from bisect_perf.search.sampler import Purpose, Sampler, Untestable
-from bisect_perf.search.verdicts import error_share
+from bisect_perf.search.verdicts import Proof, error_share
 
 FALSE_BLAME_BOUND = 0.01
 
@@ -18,6 +18,7 @@ class Observation(NamedTuple):
     costs: Mapping[str, float]
     timed_out: bool
     dither: float
+    cut_at: float | None
 
 
 class SearchState:
@@ -26,6 +27,7 @@ class SearchState:
         self.random = random.Random(seed)
         self.blocks: list[list[Observation]] = []
         self.runs = 0
+        self.proven: dict[tuple[str, str, str], Proof] = {}  # by the two builds and the metric
         self._builds: dict[str, str] = {}  # revision to the first revision with the same files
         self._by_fingerprint: dict[str, str] = {}
         self._runs_of = Counter[str]()
@@ -42,18 +44,20 @@ class SearchState:
         self._broken.discard(revision)
         self._builds[revision] = self._by_fingerprint.setdefault(fingerprint, revision)
 
-    def run(self, order: Sequence[str], purpose: Purpose, metrics: Sequence[str]) -> list[Observation]:
+    def run(
+        self, order: Sequence[str], purpose: Purpose, metrics: Sequence[str], may_cut: Sequence[bool] = ()
+    ) -> list[Observation]:
         try:
-            runs = self.sampler.run_block(order, purpose, metrics)
+            runs = self.sampler.run_block(order, purpose, metrics, may_cut)
         except Untestable as error:
             self._broken.update((error.revision, self.build_of(error.revision)))
             raise
         block = []
         for revision, run in zip(order, runs, strict=True):
             costs = {metric: cost for metric, cost in run.costs.items() if not math.isnan(cost)}
-            block.append(Observation(revision, costs, run.timed_out, self.random.random() - 0.5))
+            block.append(Observation(revision, costs, run.timed_out, self.random.random() - 0.5, run.cut_at))
             self._runs_of[self._builds[revision]] += 1
-            for metric, cost in costs.items():
+            for metric, cost in costs.items() if run.cut_at is None else ():
                 self._readings[metric].add(revision, cost, run.timed_out)
         self.blocks.append(block)
         self.runs += len(block)
@@ -76,6 +80,9 @@ class SearchState:
 
     def runs_of(self, revision: str) -> int:
         return self._runs_of[self.build_of(revision)]
+
+    def has_read(self, metric: str) -> bool:
+        return any(metric in sample.costs for block in self.blocks[-1:] for sample in block)
 
     def ruler(self, metric: str) -> Ruler:
         return self._readings[metric].ruler()

@@ -30,16 +30,33 @@ class Estimate:
 class Judgement:
     verdict: Verdict
     estimate: Estimate
+    tentative: bool = False  # enough to steer by, and no more
 
     def inverted(self) -> "Judgement":
         """With its sides the other way round."""
         own, (low, high) = self.estimate, self.estimate.interval
         opposite: dict[Verdict, Verdict] = {"slower": "faster", "faster": "slower"}
         estimate = Estimate(1 / own.ratio, (1 / high, 1 / low), own.p, own.at_least)
-        return Judgement(opposite.get(self.verdict, self.verdict), estimate)
+        return Judgement(opposite.get(self.verdict, self.verdict), estimate, self.tentative)
+
+
+@dataclass(frozen=True)
+class Proof:
+    estimate: Estimate
+    others: dict[str, Judgement]  # every other metric, from the same runs
 
 
 NO_DIFFERENCE = Estimate(1.0, (1.0, 1.0), 1.0)
+
+
+def normal_estimate(shift: float, error: float) -> Estimate:
+    """From a log ratio and its standard error."""
+    lower, ratio, upper = (_ratio(shift + errors * error) for errors in (-1.96, 0, 1.96))
+    return Estimate(ratio, (lower, upper), NORMAL.cdf(-abs(shift) / max(error, 1e-9)))
+
+
+def _ratio(shift: float) -> float:
+    return math.exp(min(max(shift, -LARGEST_LOG), LARGEST_LOG))
 
 
 def error_share(attempt: int) -> float:
@@ -54,6 +71,9 @@ class Look:
     high: NDArray[np.float64]
     low: NDArray[np.float64]
     weight: float  # fixed before any run is seen
+    # Lower bounds from runs that were cut short. They have a rank, and say nothing of the ratio.
+    cut_high: Sequence[float] = ()
+    cut_low: Sequence[float] = ()
     _scores: dict[tuple[float, int], float] = field(default_factory=dict)
 
     def score(self, shift: float, direction: int) -> float:
@@ -65,15 +85,15 @@ class Look:
     def _test(self, shift: float, direction: int) -> float:
         from scipy.stats import mannwhitneyu
 
-        size = len(self.high)
+        high, low = np.append(self.high, self.cut_high), np.append(self.low, self.cut_low)
         p = mannwhitneyu(
-            self.high - shift,
-            self.low,
+            high - shift,
+            low,
             alternative="greater" if direction > 0 else "less",
-            method="exact" if size <= LARGEST_EXACT else "asymptotic",
+            method="exact" if len(high) <= LARGEST_EXACT else "asymptotic",
         ).pvalue
         if not p < 1:  # no score is infinite: take the middle of the least favourable outcome
-            return NORMAL.inv_cdf(max(0.5 / math.comb(2 * size, size), 1e-15))
+            return NORMAL.inv_cdf(max(0.5 / math.comb(len(high) + len(low), len(low)), 1e-15))
         return -NORMAL.inv_cdf(max(float(p), 1e-300))
 
 
@@ -111,20 +131,17 @@ class Evidence:
         return "unclear"
 
     def estimate(self, at_least: bool) -> Estimate:
-        lower, ratio, upper = (
-            math.exp(min(max(value, -LARGEST_LOG), LARGEST_LOG))
-            for value in (self.lower, self.shift, self.upper)
-        )
+        lower, ratio, upper = map(_ratio, (self.lower, self.shift, self.upper))
         return Estimate(ratio, (lower, upper), self.p(0, 1 if self.shift >= 0 else -1), at_least)
 
     def _hodges_lehmann(self) -> tuple[float, float, float]:
         """The shifts at which the combined score is 1.96, 0 and -1.96."""
         differences, weights = [], []
         for look in self._looks:
-            size = len(look.high)
-            deviation = size * math.sqrt((2 * size + 1) / 12)  # of U
+            pairs = len(look.high) * len(look.low)
+            deviation = math.sqrt(pairs * (len(look.high) + len(look.low) + 1) / 12)  # of U
             differences.append(np.subtract.outer(look.high, look.low).ravel())
-            weights.append(np.full(size * size, look.weight / deviation / self._norm))
+            weights.append(np.full(pairs, look.weight / deviation / self._norm))
         values = np.concatenate(differences)
         order = values.argsort()
         scores = np.concatenate(weights)[order].cumsum()

@@ -1,11 +1,14 @@
 """All use of git. Nothing in the user's set-up changes an answer, and a failure is an error."""
 
 import os
+import re
+import secrets
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from subprocess import PIPE
+from typing import NamedTuple
 
 from bisect_perf.errors import UserError
 from bisect_perf.system import process
@@ -30,6 +33,13 @@ _NO_CONFIGURATION = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"
 
 class RepositoryUnreachable(UserError):
     pass
+
+
+class FileEdit(NamedTuple):
+    commit: str
+    path: str
+    old: str  # blobs; all zeros where there is no file
+    new: str
 
 
 @dataclass(frozen=True)
@@ -94,6 +104,29 @@ class Git:
         """None where the commit has no such file."""
         answer = self.run("cat-file", "--batch=%(objecttype)", stdin=f"{commit}:{path}\n")
         return answer[len("blob\n") : -1] if answer.startswith("blob\n") else None
+
+    def edits(self, span: str) -> list[FileEdit]:
+        """Of all its commits but merges, newest first."""
+        commits = self.run("rev-list", "--no-merges", "--topo-order", span, "--")
+        listing = self.run("diff-tree", "--stdin", "-r", "-z", "--root", "--no-renames", stdin=commits)
+        words, edits, commit = iter(listing.split("\0")[:-1]), [], ""
+        for word in words:
+            if word.startswith(":"):
+                edits.append(FileEdit(commit, next(words), *word.split()[2:4]))
+            else:
+                commit = word
+        return edits
+
+    def sizes(self, blobs: Collection[str]) -> dict[str, int]:
+        listing = self.run("cat-file", "--batch-check", stdin="".join(f"{blob}\n" for blob in blobs))
+        return {blob: int(size) for blob, size in re.findall(r"(?m)^(\w+) blob (\d+)$", listing)}
+
+    def texts(self, blobs: Collection[str]) -> dict[str, str]:
+        """Without those that the repository lacks."""
+        mark = secrets.token_hex(8)  # sizes count bytes, and the answer comes as text
+        asked = "".join(f"{blob}\n" for blob in self.sizes([blob for blob in blobs if blob]))
+        answers = self.run("cat-file", f"--batch={mark}%(objectname)", stdin=asked).split(mark)[1:]
+        return {blob: text[:-1] for blob, _, text in (answer.partition("\n") for answer in answers)}
 
     def fetch(self, origin: str, *refspecs: str) -> None:
         """Into a repository of the tool's own."""

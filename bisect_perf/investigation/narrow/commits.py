@@ -1,22 +1,25 @@
 """Narrowing a lead between two source builds to its commits."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from types import MappingProxyType
 
 from bisect_perf.builds.recipe import Commit
 from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Spec
 from bisect_perf.history.repository import Repository
 from bisect_perf.investigation.clean import clean_builds, in_doubt
-from bisect_perf.investigation.narrow.leads import Commits, Found, Lead, Question
+from bisect_perf.investigation.narrow.leads import Commits, Found, Lead, Question, each_lead, or_else
 from bisect_perf.investigation.narrow.searcher import Searcher
 from bisect_perf.investigation.notes import Notes
 from bisect_perf.measure.measurer import Measurer
 from bisect_perf.result import StageKind, Suspect
 from bisect_perf.search.findings import Step
 from bisect_perf.search.sampler import OutOfBudget, Untestable
+
+NO_HINTS: Mapping[str, float] = MappingProxyType({})
 
 
 class CommitHistory:
@@ -30,6 +33,7 @@ class CommitHistory:
         repository: Repository,
         ends: Sequence[tuple[str, Spec]],
         at: Callable[[str], Spec],
+        hints: Mapping[str, float] = NO_HINTS,
         submodule: str = "",
     ) -> None:
         self.package, self._repository, self._submodule = package, repository, submodule
@@ -39,7 +43,7 @@ class CommitHistory:
         def name(commit: str) -> str:
             return (specs.get(commit) or specs.setdefault(commit, at(commit))).id
 
-        self.graph = repository.graph(older, newer, name)
+        self.graph = repository.graph(older, newer, name, hints)
         self.candidates = self.graph.trunk.positions[-1]
         self.specs: Sequence[Spec] = list(specs.values())
         self._hashes = {spec.id: commit for commit, spec in specs.items()}
@@ -51,34 +55,51 @@ class CommitHistory:
 
 
 def search_commits(
-    lead: Lead, ends: Sequence[Spec], base: Spec, searcher: Searcher, sources: Sources, notes: Notes
-) -> Found:
+    lead: Lead,
+    ends: Sequence[Spec],
+    base: Spec,
+    searcher: Searcher,
+    sources: Sources,
+    notes: Notes,
+    hints: Mapping[str, float] = NO_HINTS,
+    *,
+    is_guess: bool = False,
+) -> Iterator[Found]:
     """`ends` are two commits, and `base` is the environment in which those between are tried."""
     measurer, repository = searcher.measurer, sources.repository(lead.package)
     hashes = [end.commit.hash for end in ends if end.commit]
     base = replace(base, compiled=all(_is_meant_to_be_compiled(end, measurer) for end in ends))
 
-    def search(clean: bool) -> tuple[Found, bool]:
-        """Also whether stale files may have hidden a step, or made one."""
+    def search(clean: bool) -> Generator[Found, None, bool]:
+        """Returns whether it has to be repeated: stale files may have hidden a step, or made one."""
 
         def at(commit: str) -> Spec:
             return base.at(Commit(commit, clean=clean))
 
         pair = list(zip(hashes, map(at, hashes) if clean else ends, strict=True))
         with notes.observer.busy("Reading the history"):
-            history = CommitHistory(lead.package, repository, pair, at)
-        seen = searcher.locate(history, lead)
-        confirmed = _on_clean_builds(seen, searcher)
+            history = CommitHistory(lead.package, repository, pair, at, hints)
+        title = f"Timing {ends[1].label} against its parent" if is_guess else ""
+        seen, confirmed = Found(), Found()
+        for found in searcher.locate(history, lead, title, strict=True):
+            kept = _on_clean_builds(found, searcher)
+            seen, confirmed = seen + found, confirmed + kept
+            yield from each_lead(
+                [Found(kept.leads, stages=kept.stages)],
+                lambda each: _followed(each, searcher, sources, notes),
+            )
         measured = [measurer.specs[point.revision] for point in seen.stages[0].curve]
         hidden = not seen.leads and bool(in_doubt(measured, measurer))
-        return confirmed, hidden or len(confirmed.leads) < len(seen.leads)
+        if (hidden or len(confirmed.leads) < len(seen.leads)) and not (
+            clean or is_guess or measurer.budget.stop
+        ):
+            return True
+        yield confirmed.leading_to([])
+        return False
 
-    found, doubtful = search(clean=False)
-    if doubtful and not measurer.budget.stop:
+    if (yield from search(clean=False)):
         notes.add("Incremental builds may have held stale files, so the search was repeated on clean ones.")
-        found, _ = search(clean=True)
-    inner = (_followed(each, searcher, sources, notes) for each in found.leads)
-    return sum(inner, found.leading_to([]))
+        yield from search(clean=True)
 
 
 def as_fallback(lead: Lead, question: Question) -> Lead | None:
@@ -125,16 +146,16 @@ def _confirmed_clean(lead: Lead, searcher: Searcher) -> Lead | None:
     return None
 
 
-def _followed(lead: Lead, searcher: Searcher, sources: Sources, notes: Notes) -> Found:
+def _followed(lead: Lead, searcher: Searcher, sources: Sources, notes: Notes) -> Iterable[Found]:
     """Past a commit that is not itself at fault: its build gave up, or it only moved a submodule."""
     assert lead.commits
     repository, (before, after) = lead.commits.repository, lead.commits.span
     # A commit that removes the native source is to blame; one whose build gave up on it is not.
     fallback = as_fallback(lead, searcher.question)
     if fallback and repository.has_native_source(searcher.question.fast_and_slow(before, after)[1]):
-        return Found((fallback,))
+        return [Found((fallback,))]
     if len(lead.commits.hashes) > 1 or not (moved := repository.moved_submodule(before, after)):
-        return Found((lead,))
+        return [Found((lead,))]
     path, old, new = moved
     base = replace(lead.after.spec, compiled=lead.before.has_extensions and lead.after.has_extensions)
     git_dir = sources.builder(lead.package, base.surroundings.python).submodule_git_dir(after, path)
@@ -143,11 +164,12 @@ def _followed(lead: Lead, searcher: Searcher, sources: Sources, notes: Notes) ->
         notes.advise(
             f"The commit only moves {path}. Pass --repo {path}=PATH with a clone of it to search its commits."
         )
-        return Found((lead,))
+        return [Found((lead,))]
     clean, ends = bool(base.commit and base.commit.clean), [(old, lead.before.spec), (new, lead.after.spec)]
     history = CommitHistory(
-        lead.package, inner, ends, lambda at: base.at(Commit(after, (path, at), clean)), path
+        lead.package, inner, ends, lambda at: base.at(Commit(after, (path, at), clean)), submodule=path
     )
-    found = searcher.locate(history, replace(lead, brought_in_by=f"{lead.package} commit {after[:8]}"))
-    found = _on_clean_builds(found, searcher)
-    return found.leading_to(found.leads or [lead])
+    founds = searcher.locate(
+        history, replace(lead, brought_in_by=f"{lead.package} commit {after[:8]}"), strict=True
+    )
+    return or_else((_on_clean_builds(found, searcher) for found in founds), lead)

@@ -1,6 +1,6 @@
 """Between environments whose Pythons differ: is it the interpreter, or the packages?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from bisect_perf.environments.spec import Spec
@@ -26,18 +26,18 @@ class InterpreterHistory:
         return _blaming_python(lead)
 
 
-def search_interpreters(lead: Lead, searcher: Searcher, notes: Notes) -> Found:
+def search_interpreters(lead: Lead, searcher: Searcher, notes: Notes) -> Iterable[Found]:
     before, after = lead.specs
     old, new = before.surroundings.python, after.surroundings.python
     if old == new or before.surroundings.pins == after.surroundings.pins:
-        return Found((_blaming_python(lead),))
+        return [Found((_blaming_python(lead),))]
     for spec, python in ((before, new), (after, old)):
         surroundings = replace(spec.surroundings, python=python)
         mixed = replace(spec, surroundings=surroundings, name=f"{spec.label} on Python {python.version}")
         if searcher.is_testable(mixed):
             return searcher.locate(InterpreterHistory(lead, mixed), lead)
     notes.advise("Neither end's packages run on the other's Python. Choose one for both with --python.")
-    return Found()
+    return []
 
 
 def _blaming_python(lead: Lead) -> Lead:

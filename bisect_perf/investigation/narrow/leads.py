@@ -1,6 +1,6 @@
 """The values that stages take and return."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -8,7 +8,7 @@ from bisect_perf.environments.environment import Environment
 from bisect_perf.environments.spec import Spec
 from bisect_perf.explain.change import describe_commit
 from bisect_perf.history.repository import Repository
-from bisect_perf.result import CommitDetails, CulpritKind, Seeking, Stage, Suspect
+from bisect_perf.result import Basis, CommitDetails, CulpritKind, Seeking, Stage, Suspect
 from bisect_perf.search.verdicts import Estimate, Judgement
 
 T = TypeVar("T")
@@ -51,6 +51,7 @@ class Lead:
     share: float = 1  # of the gap
     others: Mapping[str, Judgement] = field(default_factory=dict)  # the other metrics, from the same runs
     is_confirmed: bool = False  # by the test that alone may name something
+    evidence: Basis = "parent"
     kind: CulpritKind = "code"
     together_with: Sequence[str] = ()
     releases: tuple[str, str] | None = None
@@ -75,14 +76,34 @@ class Found:
     pair: Lead | None = None  # the pair of releases that was reached last
 
     def __add__(self, later: "Found") -> "Found":
+        """A stage that comes again has got further."""
+        stages = {(stage.kind, stage.before, stage.after): stage for stage in self.stages + later.stages}
         return Found(
             self.leads + later.leads,
             self.offsets + later.offsets,
             self.suspects + later.suspects,
-            self.stages + later.stages,
+            tuple(stages.values()),
             self.gradual or later.gradual,
             later.pair or self.pair,
         )
 
     def leading_to(self, leads: Iterable[Lead]) -> "Found":
         return replace(self, leads=tuple(leads))
+
+
+def each_lead(founds: Iterable[Found], follow: Callable[[Lead], Iterable[Found]]) -> Iterator[Found]:
+    """Depth first: a lead is followed to its end before the stage that gave it goes on."""
+    for found in founds:
+        yield found.leading_to([])
+        for lead in found.leads:
+            yield from follow(lead)
+
+
+def or_else(founds: Iterable[Found], lead: Lead) -> Iterator[Found]:
+    """The lead itself comes last, where they gave none."""
+    is_narrowed = False
+    for found in founds:
+        is_narrowed |= bool(found.leads)
+        yield found
+    if not is_narrowed:
+        yield Found((lead,))

@@ -1,6 +1,6 @@
 """The swap test: which of the packages that differ between two environments carry the change."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate, takewhile
@@ -19,20 +19,20 @@ from bisect_perf.search.graph import Graph
 from bisect_perf.search.sampler import Untestable
 
 
-def swap_test(lead: Lead, searcher: Searcher, sources: Sources) -> Found:
+def swap_test(lead: Lead, searcher: Searcher, sources: Sources) -> Iterable[Found]:
     """Leads for the packages that hold the change; the lead itself where nothing else differs."""
     swaps = _Swaps(lead, searcher, sources)
     if swaps.upgrades.differing <= swaps.own:
-        return Found((replace(lead, together_with=swaps.partners(lead.package, swaps.own)),))
+        return [Found((replace(lead, together_with=swaps.partners(lead.package, swaps.own)),))]
     groups = swaps.upgrades.groups(last=swaps.own)
     if len(groups) == 1:
-        return Found((swaps.blaming(lead, groups[0]),))
+        return [Found((swaps.blaming(lead, groups[0]),))]
     all_but_own = frozenset[str]().union(*takewhile(swaps.own.isdisjoint, groups))
     if swaps.own and not searcher.is_testable(swaps.mixture(all_but_own)):
         # Its old code does not run on the new dependencies; its new code may run on the old ones.
         first = swaps.upgrades.closure(swaps.own)
         groups.sort(key=lambda group: not group <= first)
-    return searcher.locate(PackageHistory(swaps, groups), lead)
+    return searcher.locate(PackageHistory(swaps, groups), lead, strict=bool(lead.commits))
 
 
 class PackageHistory:
@@ -95,7 +95,10 @@ class _Swaps:
             if pair == step.specs:
                 return True
             with suppress(Untestable):
-                return self._searcher.holds(*pair, step.estimate.ratio).verdict in ("slower", "unclear")
+                return self._searcher.holds(*pair, step.estimate.ratio, strict=False).verdict in (
+                    "slower",
+                    "unclear",
+                )
             return False
 
         needed: Group = frozenset()

@@ -1,6 +1,6 @@
 """Narrowing a lead to a pair of neighbouring releases."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from packaging.version import Version
@@ -37,7 +37,7 @@ class ReleaseHistory:
 
 def search_releases(
     lead: Lead, base: Spec, searcher: Searcher, catalog: Catalog, notes: Notes, *, dated: bool = False
-) -> Found:
+) -> Iterator[Found]:
     """`base` is the environment in which the releases between the lead's pair are tried."""
     package, python = lead.package, base.surroundings.python.version
     first, second = (Version(end.venv.pins[package].version) for end in (lead.before, lead.after))
@@ -52,11 +52,12 @@ def search_releases(
     if not inner:
         before, after = (spec.id for spec in lead.specs)
         stage = Stage(kind="releases", package=package, before=before, after=after, candidates=1)
-        return Found((_with_releases(lead),), stages=(stage,))
-    found = searcher.locate(ReleaseHistory(lead, inner), lead)
-    for pair in found.leads:
-        notes.observer.note(f"{package} {' to '.join(pair.releases or ())}: ×{pair.estimate.ratio:.3g}.")
-    return found
+        yield Found((_with_releases(lead),), stages=(stage,))
+        return
+    for found in searcher.locate(ReleaseHistory(lead, inner), lead):
+        for pair in found.leads:
+            notes.observer.note(f"{package} {' to '.join(pair.releases or ())}: ×{pair.estimate.ratio:.3g}.")
+        yield found
 
 
 def _with_releases(lead: Lead) -> Lead:

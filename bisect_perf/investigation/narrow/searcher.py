@@ -1,12 +1,13 @@
 """Putting one question to any kind of history."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 from bisect_perf.environments.spec import Spec
 from bisect_perf.investigation.judging import holds
 from bisect_perf.investigation.narrow.leads import Found, Lead, Question
+from bisect_perf.investigation.narrow.profiling import Profiler
 from bisect_perf.measure.measurer import Measurer
 from bisect_perf.observer import Observer, log
 from bisect_perf.result import Stage, StageKind, Suspect
@@ -36,20 +37,31 @@ class Searcher:
     search: Search
     measurer: Measurer
     observer: Observer
+    profiler: Profiler | None = None
 
-    def locate(self, history: History, within: Lead) -> Found:
+    @property
+    def threshold(self) -> float:
+        return self.search.threshold(self.question.gap)
+
+    def locate(
+        self, history: History, within: Lead, title: str = "", *, strict: bool = False
+    ) -> Iterator[Found]:
+        """Each lead as soon as it is found. Unless it is `strict`, they are not confirmed."""
         kind, graph, question, measurer = history.kind, history.graph, self.question, self.measurer
         what = f"{history.candidates:,} {kind if history.candidates != 1 else kind[:-1]}"
-        whose = "that differ" if kind == "packages" else f"of {history.package}"
-        self.observer.stage(f"Searching {what} {whose}")
+        what += " that differ" if kind == "packages" else f" of {history.package}"
+        self.observer.stage(title or f"Searching {what}")
         for spec in history.specs:
             measurer.add(spec)
-        findings = self.search.locate(graph, question.metric, gap=question.gap, seeking=question.seeking)
 
         def lead_of(step: Step) -> Lead:
             before, after = measurer.ready(step.before), measurer.ready(step.after)
-            log.debug(f"Confirmed {after.spec.label} against {before.spec.label}: {step.estimate}")
-            pair = replace(within, before=before, after=after, share=step.share, is_confirmed=True)
+            log.debug(
+                f"{after.spec.label} against {before.spec.label}: {step.estimate}, {step.is_confirmed=}"
+            )
+            pair = replace(
+                within, before=before, after=after, share=step.share, is_confirmed=step.is_confirmed
+            )
             return history.attributed(replace(pair, estimate=step.estimate, others=step.others), step)
 
         stage = Stage(
@@ -58,25 +70,44 @@ class Searcher:
             before=graph.older,
             after=graph.newer,
             candidates=history.candidates,
-            curve=findings.curve,
         )
-        leads, offsets = (tuple(map(lead_of, steps)) for steps in (findings.steps, findings.offsets))
-        return Found(leads, offsets, tuple(findings.unresolved), (stage,), findings.gradual)
+        told: list[Step] = []
+        for findings in self.search.locate(
+            graph, question.metric, gap=question.gap, seeking=question.seeking, strict=strict
+        ):
+            stages = (stage.model_copy(update={"curve": findings.curve}),)
+            # A missing change may yet turn out to be on the main line too.
+            if new := [step for step in findings.steps if step not in told and not step.missing]:
+                told += new
+                yield Found(tuple(map(lead_of, new)), stages=stages)
+                if findings.unresolved and not measurer.budget.stop:
+                    self.observer.stage(f"Checking the rest of the {what}")
+        leads = tuple(lead_of(step) for step in findings.steps if step not in told)
+        offsets = tuple(map(lead_of, findings.offsets))
+        yield Found(leads, offsets, tuple(findings.unresolved), stages, findings.gradual)
 
     def confirmed(self, lead: Lead) -> Found:
-        """For a pair that had nothing between them to search."""
+        """For a pair that is not searched further."""
         self.observer.stage(f"Confirming {lead.after.spec.label} against {lead.before.spec.label}")
         graph, question = Graph.line([spec.id for spec in lead.specs]), self.question
-        findings = self.search.locate(graph, question.metric, gap=question.gap, seeking=question.seeking)
+        *_, findings = self.search.locate(graph, question.metric, gap=question.gap, seeking=question.seeking)
         if not findings.steps:
             return Found(suspects=(Suspect(before=graph.older, after=graph.newer, candidates=1),), pair=lead)
         step = findings.steps[0]
-        return Found((replace(lead, estimate=step.estimate, others=step.others, is_confirmed=True),))
+        figures = replace(lead, estimate=step.estimate, others=step.others, share=step.share)
+        return Found((replace(figures, is_confirmed=True),))
 
-    def holds(self, older: Spec, newer: Spec, ratio: float) -> Judgement:
+    def gauge(self, older: Spec, newer: Spec, level: float, sure_at: float) -> float:
+        """A log ratio in the direction sought, only as exact as it takes to hold it against the level."""
+        (before, after), question = map(self.measurer.add, (older, newer)), self.question
+        return self.search.gauge(
+            before, after, question.metric, seeking=question.seeking, level=level, sure_at=sure_at
+        )
+
+    def holds(self, older: Spec, newer: Spec, ratio: float, *, strict: bool = True) -> Judgement:
         """The side that should be slow against the other, judged for a third of `ratio`."""
         fast, slow = self.question.fast_and_slow(older, newer)
-        return holds(fast, slow, self.question.metric, ratio, self.min_effect, self.measurer)
+        return holds(fast, slow, self.question.metric, ratio, self.min_effect, self.measurer, strict=strict)
 
     def is_testable(self, spec: Spec) -> bool:
         return self.measurer.is_testable(spec, self.question.metric)

@@ -1,5 +1,6 @@
 """From a pair of published releases to source builds of their tags, and on to the commits between."""
 
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 
 from packaging.version import Version
@@ -11,8 +12,10 @@ from bisect_perf.environments.spec import Package, Spec
 from bisect_perf.history.tags import version_tags
 from bisect_perf.investigation.clean import clean_builds
 from bisect_perf.investigation.narrow.commits import as_fallback, search_commits
+from bisect_perf.investigation.narrow.guesses import against_parents, by_undoing
 from bisect_perf.investigation.narrow.leads import Found, Lead
 from bisect_perf.investigation.narrow.searcher import Searcher
+from bisect_perf.investigation.narrow.suspects import Suspects
 from bisect_perf.investigation.notes import Notes
 from bisect_perf.search.sampler import Untestable
 from bisect_perf.system.git import RepositoryUnreachable
@@ -27,20 +30,21 @@ def holding(lead: Lead) -> Spec:
     return Spec(surroundings, own if own and own.name == lead.package else Package(lead.package))
 
 
-def search_between_tags(lead: Lead, searcher: Searcher, sources: Sources, notes: Notes) -> Found:
+def search_between_tags(lead: Lead, searcher: Searcher, sources: Sources, notes: Notes) -> Iterator[Found]:
     """The commits that hold a release pair's change, or the pair itself where they cannot be searched."""
     pair = as_fallback(lead, searcher.question) or lead
-    if sources.settings.releases_only:
-        return Found((pair,))
+    if sources.settings.releases_only and not sources.given_source(lead.package):
+        yield Found((pair,))
+        return
     try:
-        return _Tags(lead, searcher, sources, notes).search(pair)
+        yield from _Tags(lead, searcher, sources, notes).search(pair)
     except (RepositoryUnreachable, IndexUnreachable) as error:
         name = "" if lead.package == sources.package.name else f"{lead.package}="
         words = notes.command_line.values("--repo") if name else []
         notes.advise(
             "To go on to the commit, clone the repository and pass it.", {"--repo": [*words, f"{name}PATH"]}
         )
-        return _unsearched(pair, error.message)
+        yield _unsearched(pair, error.message)
 
 
 def _unsearched(pair: Lead, why: str) -> Found:
@@ -54,11 +58,34 @@ class _Tags:
         self._repository, self._base = sources.repository(lead.package), holding(lead)
         self._published = lead.before, lead.after
         self._versions = [Version(end.venv.pins[lead.package].version) for end in self._published]
+        self._tags = [self._repository.tagged(lead.package, each) for each in self._versions]
+        self._suspects: Suspects | None = None
 
-    def search(self, pair: Lead) -> Found:
-        package, versions, measurer, sides = self._package, self._versions, self._measurer, (0, 1)
+    def search(self, pair: Lead) -> Iterator[Found]:
+        lead, base, searcher, sources = self._lead, self._base, self._searcher, self._sources
+        if all(self._tags) and pair.kind != "packaging":
+            self._suspects = Suspects(lead, self._tags, base, searcher, sources)
+        if sources.settings.releases_only:
+            if not (yield from self._by_undoing()):
+                yield Found((pair,))
+        elif not (
+            self._suspects
+            and (yield from against_parents(lead, self._suspects, base, searcher, sources, self._notes))
+        ):
+            yield from self._from_source(pair)
+
+    def _by_undoing(self) -> Generator[Found, None, bool]:
+        """Returns whether that named a commit."""
+        has_named = False
+        for found in by_undoing(self._lead, self._suspects, self._searcher) if self._suspects else ():
+            has_named |= bool(found.leads)
+            yield found
+        return has_named
+
+    def _from_source(self, pair: Lead) -> Iterator[Found]:
+        package, versions, measurer = self._package, self._versions, self._measurer
         self._notes.observer.stage(f"Building {package} {versions[0]} and {versions[1]} from source")
-        tags = [self._repository.tagged(package, each) for each in versions]
+        tags = self._tags
         ends = [
             self._base.at(Commit(tag), f"{versions[side]} from source")
             if tag
@@ -67,52 +94,75 @@ class _Tags:
         ]
         slow = self._searcher.question.fast_and_slow(*ends)[1].commit
         if pair.kind == "packaging" and slow and self._repository.has_native_source(slow.hash):
-            return Found((pair,))
+            yield Found((pair,))
+            return
         measurer.foresee(ends)
         testable = list(map(self._searcher.is_testable, ends))
         # With one broken end the search works inward; with two for want of a tool, nothing will build.
         tools = [] if any(testable) else [measurer.faults[end.id].missing_tool for end in ends]
-        if tools and all(tools):
+        if not any(testable) and (yield from self._by_undoing()):
+            what = tools[0] or "what its build needs"
+            self._notes.advise(
+                f"To time the commit against its parent too, install {what} and run the same command."
+            )
+        elif tools and all(tools):
             self._notes.advise(f"Install {tools[0]} and run the same command to go on to the commit.")
-            return _unsearched(pair, f"Building them needs {tools[0]}.")
+            yield _unsearched(pair, f"Building them needs {tools[0]}.")
+        else:
+            yield from self._if_it_shows(pair, ends, all(testable))
+
+    def _if_it_shows(self, pair: Lead, ends: list[Spec], are_testable: bool) -> Iterator[Found]:
+        """The commits between the two source builds, unless those lack the change."""
+        tags, sides = self._tags, (0, 1)
         fallen = [self._lost_extensions(side, ends[side]) for side in sides]
-        if all(testable) and sum(fallen) == 1:  # then the two are not alike
+        if are_testable and sum(fallen) == 1:  # then the two are not alike
             ends = [replace(ends[side], compiled=fallen[side]) for side in sides]
         ends, gone = self._compared(ends)
-        if not gone:
-            return self._commits_between(ends, beyond_tags=not all(tags))
-        if any(fallen):
-            self._notes.advise("Install a compiler and what its extensions need, and run the same command.")
-            return _unsearched(pair, "Built here, it lacks the compiled extensions of its published wheels.")
-        built = [measurer.ready(end.id) for end in ends]
-        wrong = [tags[side] and self._changed_sources(self._published[side], built[side]) for side in sides]
-        if any(wrong):
-            ends = [
-                self._beyond(side, "differs from its tag") if wrong[side] else ends[side] for side in sides
+        wrong = [False, False]
+        if gone and not any(fallen):
+            built = [self._measurer.ready(end.id) for end in ends]
+            wrong = [
+                bool(tags[side] and self._changed_sources(self._published[side], built[side]))
+                for side in sides
             ]
-            ends, gone = self._compared(ends)
-            if not gone:
-                return self._commits_between(ends, beyond_tags=True)
-        elif not all(tags):
-            return _unsearched(pair, "A release has no tag, and the commits around it lack the change.")
-        note = "Built from source, the releases do not show this gap: it lies in their packaging."
-        return Found((replace(self._lead, kind="packaging", note=note),))
+        if any(wrong):
+            ends, gone = self._compared(
+                [self._beyond(side, "differs from its tag") if wrong[side] else ends[side] for side in sides]
+            )
+        if not gone:
+            yield from self._commits_between(ends, beyond_tags=any(wrong) or not all(tags))
+        elif any(fallen):
+            self._notes.advise("Install a compiler and what its extensions need, and run the same command.")
+            if not (yield from self._by_undoing()):
+                yield _unsearched(
+                    pair, "Built here, it lacks the compiled extensions of its published wheels."
+                )
+        elif not (any(wrong) or all(tags)):
+            yield _unsearched(pair, "A release has no tag, and the commits around it lack the change.")
+        else:
+            note = "Built from source, the releases do not show this gap: it lies in their packaging."
+            yield Found((replace(self._lead, kind="packaging", note=note),))
 
-    def _commits_between(self, ends: list[Spec], *, beyond_tags: bool) -> Found:
-        found = search_commits(self._lead, ends, self._base, self._searcher, self._sources, self._notes)
-        if beyond_tags:
-            found = found.leading_to(filter(self._was_released, found.leads))
+    def _commits_between(self, ends: list[Spec], *, beyond_tags: bool) -> Iterator[Found]:
+        hints, whole = self._suspects.hints if self._suspects else {}, Found()
+        for found in search_commits(
+            self._lead, ends, self._base, self._searcher, self._sources, self._notes, hints
+        ):
+            kept = found.leading_to(filter(self._was_released, found.leads)) if beyond_tags else found
+            whole += kept
+            yield kept
         testable = not any(end.id in self._measurer.faults for end in ends)
-        answered = testable and (found.gradual or found.suspects)
-        if found.leads or answered or self._measurer.budget.stop:
-            return found
-        note = "The commits that can be built and run do not show the change."
-        return found.leading_to([replace(self._lead, note=note)])
+        answered = testable and (whole.gradual or whole.suspects)
+        if whole.leads or answered or self._measurer.budget.stop:
+            return
+        if testable or not (yield from self._by_undoing()):
+            note = "The commits that can be built and run do not show the change."
+            yield Found((replace(self._lead, note=note),))
 
     def _compared(self, ends: list[Spec]) -> tuple[list[Spec], bool]:
         """The ends, built clean if stale files could have hidden the gap, and whether it is gone."""
         try:
-            verdict = self._searcher.holds(ends[0], ends[1], self._lead.estimate.ratio).verdict
+            verdict = self._searcher.holds(ends[0], ends[1], self._lead.estimate.ratio, strict=False).verdict
         except Untestable:
             return ends, False
         gone = verdict in ("same", "faster")

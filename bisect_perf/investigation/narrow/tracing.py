@@ -1,6 +1,6 @@
 """Following a lead down: environments to packages, packages to releases, releases to commits."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,9 +9,9 @@ from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Spec
 from bisect_perf.history.tags import version_tags
 from bisect_perf.investigation.ends.versions import Ends
-from bisect_perf.investigation.narrow.commits import search_commits
+from bisect_perf.investigation.narrow.guesses import search_suspects_first
 from bisect_perf.investigation.narrow.interpreters import search_interpreters
-from bisect_perf.investigation.narrow.leads import Found, Lead
+from bisect_perf.investigation.narrow.leads import Found, Lead, each_lead, or_else
 from bisect_perf.investigation.narrow.packages import swap_test
 from bisect_perf.investigation.narrow.releases import search_releases
 from bisect_perf.investigation.narrow.searcher import Searcher
@@ -24,7 +24,7 @@ Visited = frozenset[str]  # the packages that led here, so that two which pin ea
 
 @dataclass(frozen=True)
 class Tracer:
-    """Yields what each stage found as it ends, so that a stop loses nothing. The leads in it are final."""
+    """Yields what each stage found at once, so that a stop loses nothing. The leads in it are final."""
 
     searcher: Searcher
     sources: Sources
@@ -32,21 +32,22 @@ class Tracer:
 
     def trace(self, lead: Lead, ends: Ends) -> Iterator[Found]:
         if not ends.named:
-            yield from _each(search_interpreters(lead, self.searcher, self.notes), self._among_packages)
+            yield from each_lead(search_interpreters(lead, self.searcher, self.notes), self._among_packages)
             return
         good, bad = map(self.searcher.measurer.environment, (ends.good, ends.bad))
         base = ends.good.pinning((bad.pins_besides(lead.package) | good.pins_besides(lead.package)).values())
         if ends.good.published:
             yield from self._among_releases(lead, base, frozenset(), dated=ends.dated)
         else:
-            found = search_commits(lead, lead.specs, base, self.searcher, self.sources, self.notes)
-            tagged = found.leading_to(self._with_tagged_releases(each, ends) for each in found.leads)
-            yield from _each(tagged, partial(self._settled, visited=frozenset()))
+            founds = search_suspects_first(lead, lead.specs, base, self.searcher, self.sources, self.notes)
+            yield from each_lead(
+                founds, lambda each: self._settled(self._with_tagged_releases(each, ends), frozenset())
+            )
 
     def _among_packages(self, lead: Lead) -> Iterable[Found]:
         if lead.kind == "interpreter":
             return [Found((lead,))]
-        return _each(
+        return each_lead(
             swap_test(lead, self.searcher, self.sources), partial(self._in_dependency, visited=frozenset())
         )
 
@@ -55,16 +56,16 @@ class Tracer:
     ) -> Iterator[Found]:
         def within(pair: Lead) -> Iterator[Found]:
             yield Found(pair=pair)
-            yield from _each(swap_test(pair, self.searcher, self.sources), follow)
+            yield from each_lead(swap_test(pair, self.searcher, self.sources), follow)
 
         def follow(blamed: Lead) -> Iterator[Found]:
             if blamed.package != lead.package:
                 return self._in_dependency(blamed, visited | {lead.package})
-            found = search_between_tags(blamed, self.searcher, self.sources, self.notes)
-            return _each(found, partial(self._settled, visited=visited))
+            founds = search_between_tags(blamed, self.searcher, self.sources, self.notes)
+            return each_lead(founds, partial(self._settled, visited=visited))
 
         catalog = self.sources.catalog
-        return _each(search_releases(lead, base, self.searcher, catalog, self.notes, dated=dated), within)
+        return each_lead(search_releases(lead, base, self.searcher, catalog, self.notes, dated=dated), within)
 
     def _settled(self, lead: Lead, visited: Visited) -> Iterator[Found]:
         """A commit may have changed only which dependencies are installed."""
@@ -74,8 +75,8 @@ class Tracer:
                 return [Found((blamed,))]
             return self._in_dependency(blamed, visited | {lead.package})
 
-        found = swap_test(lead, self.searcher, self.sources) if lead.commits else Found()
-        return _each(found.leading_to(found.leads or [lead]), follow)
+        founds = swap_test(lead, self.searcher, self.sources) if lead.commits else []
+        return each_lead(or_else(founds, lead), follow)
 
     def _in_dependency(self, lead: Lead, visited: Visited) -> Iterator[Found]:
         before, after = (end.venv.pins.get(lead.package) for end in (lead.before, lead.after))
@@ -94,8 +95,8 @@ class Tracer:
             base = holding(lead)
             hashes = [self.sources.adopt(lead.package, url).resolve(name) or name for url, name in (old, new)]
             ends = [base.at(Commit(each)) for each in hashes]
-            found = search_commits(lead, ends, base, self.searcher, self.sources, self.notes)
-            yield from _each(found.leading_to(found.leads or [lead]), partial(self._settled, visited=visited))
+            founds = search_suspects_first(lead, ends, base, self.searcher, self.sources, self.notes)
+            yield from each_lead(or_else(founds, lead), partial(self._settled, visited=visited))
         else:
             note = "It does not come from the index, so its releases were not searched."
             yield Found((replace(lead, note=note),))
@@ -112,9 +113,3 @@ class Tracer:
         newer = min((each for each in inner if tags[each] in containing), default=versions[1])
         older = max((each for each in inner if each < newer), default=versions[0])
         return replace(lead, releases=(str(older), str(newer)))
-
-
-def _each(found: Found, follow: Callable[[Lead], Iterable[Found]]) -> Iterator[Found]:
-    yield found.leading_to([])
-    for lead in found.leads:
-        yield from follow(lead)

@@ -1,0 +1,55 @@
+"""Profiles of a lead's two sides, made apart from the timed runs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+from bisect_perf.explain.change import Change
+from bisect_perf.explain.growth import Growth
+from bisect_perf.explain.profile import Pair, profile_difference, profile_growth
+from bisect_perf.explain.ranking import Aim
+from bisect_perf.investigation.narrow.leads import Lead
+from bisect_perf.measure.executor import BUILT_IN, LocalExecutor
+from bisect_perf.measure.measurer import Measurer
+from bisect_perf.result import FunctionGrowth
+from bisect_perf.workload.protocol import Invocation
+
+
+class Profiler(Protocol):
+    def growth(self, lead: Lead, metric: str) -> Growth:
+        """Empty where there is no profile."""
+
+    def rows(self, lead: Lead, metric: str, change: Change | None) -> tuple[list[FunctionGrowth], str]:
+        """For the report, with a note on the method or on why there are none."""
+
+
+@dataclass(frozen=True)
+class LocalProfiler:
+    executor: LocalExecutor
+    measurer: Measurer
+
+    def growth(self, lead: Lead, metric: str) -> Growth:
+        with self._profiling(lead, metric) as pair:
+            return profile_growth(pair, is_compiled=lead.after.is_compiled(lead.package))
+
+    def rows(self, lead: Lead, metric: str, change: Change | None) -> tuple[list[FunctionGrowth], str]:
+        with self._profiling(lead, metric) as pair:
+            return profile_difference(pair, change)
+
+    @contextmanager
+    def _profiling(self, lead: Lead, metric: str) -> Iterator[Pair]:
+        executor = self.executor
+        usual = max(map(self.measurer.first_run, lead.specs), key=lambda run: run.seconds)
+
+        def run(invocation: Invocation, limit: float) -> int | None:
+            finished = executor.isolation.run(invocation, limit)
+            return None if finished.timed_out else 0 if finished.status == usual.status else finished.status
+
+        aim = Aim(
+            1 if lead.estimate.ratio > 1 else -1, metric not in BUILT_IN and "import" not in metric.lower()
+        )
+        with executor.observer.busy("Profiling"), executor.cache.timing():
+            yield Pair(
+                executor.invocation(lead.before), executor.invocation(lead.after), run, usual.seconds, aim
+            )
