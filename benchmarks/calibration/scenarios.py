@@ -70,13 +70,16 @@ def _profiled(suspects: int, *, truly: bool) -> Callable[[random.Random], World]
     return history
 
 
-def _with_cpu(*effects: float, follows: int, elsewhere: float = 1) -> Callable[[random.Random], World]:
+def _with_cpu(
+    *effects: float, follows: int, elsewhere: float = 1, noisy: bool = False
+) -> Callable[[random.Random], World]:
     """CPU time `follows` that many of the steps, and has one of its own `elsewhere`."""
 
     def history(rng: random.Random) -> World:
         world = steps(rng, *effects)
         other = rng.choice([each for each in list(world.parents)[1:] if each not in world.effects])
         world.cpu_effects = {**dict(rng.sample(list(world.effects.items()), follows)), other: elsewhere}
+        world.cpu_shares_the_noise = noisy
         return world
 
     return history
@@ -118,6 +121,9 @@ SCENARIOS = {
     "crowded-cpu-flat": Scenario(_with_cpu(1.15, follows=0), on.crowded),
     "crowded-cpu-elsewhere": Scenario(_with_cpu(1.15, follows=0, elsewhere=1.3), on.crowded),
     "crowded-cpu-half": Scenario(_with_cpu(1.25, 1.25, follows=1), on.crowded),
+    "shared-core": Scenario(_with_cpu(1.15, follows=1, noisy=True), on.busy),
+    "shared-core-elsewhere": Scenario(_with_cpu(1.15, follows=0, elsewhere=1.3, noisy=True), on.busy),
+    "shared-core-half": Scenario(_with_cpu(1.25, 1.25, follows=1, noisy=True), on.busy),
     "creep": Scenario(lambda rng: creep(rng, 1.36)),
     "creep-step": Scenario(lambda rng: creep(rng, 1.36, 1.08)),
     "creep-two-busy": Scenario(lambda rng: creep(rng, 1.35, 1.25, 1.43, length=400), on.busy),

@@ -47,6 +47,7 @@ class SimulatedSampler:
         self._timer, self._scatter = timer, scatter
         self._most_runs, self._build_seconds = most_runs, build_seconds
         self._costs: dict[str, float] = {}
+        self._shared: set[str] = set()
 
     def prepare(self, revision: str) -> str:
         if revision not in self.built:
@@ -69,9 +70,18 @@ class SimulatedSampler:
             if revision not in self._costs:
                 luck = self._random.lognormvariate(0, self._scatter)
                 self._costs[revision] = self.world.cost(revision) * luck
-                self._run(revision)  # the cold one
+                if revision not in self._shared:
+                    self._run(revision)  # the cold one
         self.blocks.append((purpose, list(order)))
         return [self._run(revision) for revision in order]
+
+    def run_together(self, revisions: Sequence[str]) -> list[float] | None:
+        if not self.world.cpu_shares_the_noise:
+            return None
+        self.runs += len(revisions) + len(set(revisions) - self._costs.keys() - self._shared)  # and cold ones
+        self._shared.update(revisions)
+        speed = next(self._noise)
+        return [speed * self._cpu(revision) for revision in revisions]
 
     def build_seconds(self, revision: str) -> float:
         return 0.0 if revision in self.built else self._build_seconds
@@ -84,11 +94,15 @@ class SimulatedSampler:
 
     def _run(self, revision: str) -> Run:
         self.runs += 1
-        run = self._timer(self._costs[revision] * next(self._noise))
+        noise = next(self._noise)
+        run = self._timer(self._costs[revision] * noise)
         if self.world.cpu_effects is None:
             return run
+        return Run({**run.costs, CPU_TIME: self._cpu(revision) * noise**self.world.cpu_shares_the_noise})
+
+    def _cpu(self, revision: str) -> float:
         cpu = OVERHEAD + self.world.cost(revision, self.world.cpu_effects)
-        return Run({**run.costs, CPU_TIME: cpu * self._random.lognormvariate(0, CPU_NOISE)})
+        return cpu * self._random.lognormvariate(0, CPU_NOISE)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from bisect_perf.workload.protocol import Invocation
 
 SHORTEST_LIMIT, LONGEST_LIMIT = 20, 300  # seconds for one profiled run
 _REPEAT_WITHIN = 3  # seconds: quick workloads are profiled up to three times, unless the first is plain
-_PLAIN_SHARE = 0.25  # of the quick side's time, by which one function grew
+_PLAIN_SHARE = 0.15  # of the quick side's time, by which one function grew as it doubled
 _ROWS = 10
 # One run within a limit. Gives 0 where it went well, another status where not, None where it was killed.
 RunOnce = Callable[[Invocation, float], int | None]
@@ -76,9 +76,12 @@ def _traced(pair: Pair) -> tuple[list[Times], list[Times]]:
     old, new = [_trace(pair.before, pair)], [_trace(pair.after, pair)]
     if not old[0].finished and not new[0].finished:
         raise _NoProfile(f"neither side finished within {pair.limit} s under the profiler")
-    quick, slow = (old[0].own, new[0].own)[:: pair.aim.direction]
-    largest = max((slow - quick).values(), default=0)
-    if LEAST_SECONDS < largest < _PLAIN_SHARE * sum(quick.values()):
+    quick, slow = (old[0].total, new[0].total)[:: pair.aim.direction]
+    growths = [
+        (seconds, quick[place]) for place, seconds in (slow - quick).items() if seconds > LEAST_SECONDS
+    ]
+    whole = max(quick.values(), default=0)
+    if growths and not any(seconds > max(_PLAIN_SHARE * whole, before) for seconds, before in growths):
         while len(old) < 3 and time.monotonic() - started < _REPEAT_WITHIN:
             old.append(_trace(pair.before, pair))
             new.append(_trace(pair.after, pair))

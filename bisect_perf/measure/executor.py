@@ -15,6 +15,7 @@ from bisect_perf.machine.crowding import Crowding
 from bisect_perf.machine.pacing import Pacer
 from bisect_perf.measure.journal import RunRecord
 from bisect_perf.observer import Observer
+from bisect_perf.search.sampler import SHARED_CORE
 from bisect_perf.settings import Settings
 from bisect_perf.system.cache import Cache
 from bisect_perf.system.process import last_lines
@@ -83,6 +84,9 @@ class Executor(Protocol):
     def run_block(self, plan: Plan) -> list[RunRecord]:
         """Every run made. For each position, the last one counts."""
 
+    def run_together(self, plan: Plan) -> list[RunRecord]:
+        """At once on one core. They have no readings unless all went well."""
+
     def after_build(self) -> None:
         """The machine has been busy."""
 
@@ -138,6 +142,28 @@ class LocalExecutor:
                 attempt.conditions = run.conditions
         return [attempt for run in paced for attempt in run.outcome]
 
+    def run_together(self, plan: Plan) -> list[RunRecord]:
+        invocations, count = list(map(self.invocation, plan.environments)), len(plan.environments)
+        self.observer.activity(f"Timing {', '.join(each.spec.label for each in plan.environments)} at once")
+
+        def run(_: str) -> tuple[Finished, list[tuple[int, float]]]:
+            return self.isolation.run_together(invocations, plan.timeout and count * plan.timeout)
+
+        with self.cache.timing():
+            paced = self.pacer.run_block([SHARED_CORE], run, lambda _: None)[-1]
+        whole, each = paced.outcome
+        is_normal = {status for status, _ in each} == {(plan.normal or Normal()).status}
+        return [
+            RunRecord(
+                position=position,
+                started=max(0, self.elapsed() - whole.wall),
+                seconds=whole.wall / count,
+                readings={SHARED_CORE: Reading(each[position][1], "s", "lower")} if is_normal else {},
+                conditions=paced.conditions,
+            )
+            for position in range(count)
+        ]
+
     def _attempts(self, environment: Environment, plan: Plan, cut: float | None) -> list[RunRecord]:
         self.observer.activity(f"{'First run of' if plan.cold else 'Timing'} {environment.spec.label}")
         run = self._watched if plan.cold else partial(self._timed, cut=cut)
@@ -165,6 +191,7 @@ class LocalExecutor:
         record = self._record(finished)
         record.inputs = self.isolation.new_inputs()
         record.left_state = watched.left_state and not invocation.fresh
+        record.is_read_only = watched.is_read_only and not (record.failure or record.timed_out)
         record.exceptions = sorted(seen.of("raised") or finished.printed_exceptions)
         if record.exceptions and not record.details:
             record.details = last_lines(finished.stderr)

@@ -85,6 +85,7 @@ class RunRecord(BaseModel):
     # These are known of first runs only.
     exceptions: list[str] = []  # that it survived
     left_state: bool = False
+    is_read_only: bool = False  # it finished, and wrote no file
     inputs: dict[str, str] = {}  # digests of the files that no earlier run read
 
 

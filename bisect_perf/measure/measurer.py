@@ -13,9 +13,10 @@ from bisect_perf.measure.cutting import cut_limits, typical_costs
 from bisect_perf.measure.executor import Executor, Normal, Plan
 from bisect_perf.measure.journal import Block, Hints, Journal, RunRecord
 from bisect_perf.measure.preparing import Prepared, Preparer
+from bisect_perf.measure.sharing import can_share_a_core
 from bisect_perf.observer import Observer, Tally, log
 from bisect_perf.result import Sample
-from bisect_perf.search.sampler import Progress, Purpose, Run, Untestable
+from bisect_perf.search.sampler import SHARED_CORE, Progress, Purpose, Run, Untestable
 from bisect_perf.workload.metrics import output_difference
 
 TIMEOUT_FACTOR, SHORTEST_TIMEOUT = 50, 60.0
@@ -23,6 +24,7 @@ TIMEOUT_FACTOR, SHORTEST_TIMEOUT = 50, 60.0
 ATTEMPTS, ATTEMPTS_IF_FLAKY = 3, 12
 OUTPUTS_KEPT, FINISHED_KEPT = 6, 5
 WARM_UP, SECOND = "warm-up", "second"  # neither counts
+TOGETHER = "together"
 
 
 @dataclass
@@ -174,6 +176,13 @@ class Measurer:
 
         return list(map(run_of, order, self._block(order, purpose, metrics, cuts)))
 
+    def run_together(self, revisions: Sequence[str]) -> list[float] | None:
+        cold_runs = [self._cold_run(self.specs[revision]) for revision in revisions]
+        if not can_share_a_core(cold_runs):
+            return None
+        readings = [record.readings.get(SHARED_CORE) for record in self._block(revisions, TOGETHER, [])]
+        return [reading.value for reading in readings if reading] or None
+
     def hints(self, pair: Sequence[Spec], profile: Callable[[], dict[str, float]]) -> dict[str, float]:
         """No two profiles are alike, and a resumed search has to take the same path."""
         key = " ".join(self.ready(spec.id).fingerprint for spec in pair)
@@ -237,9 +246,10 @@ class Measurer:
             normal=self._normal,
             cuts=cuts,
         )
+        run = self._executor.run_together if purpose == TOGETHER else self._executor.run_block
         with self.budget.work(self._new_runs + len(order)):
             fingerprints = [environment.fingerprint for environment in plan.environments]
-            block = Block(purpose=purpose, environments=fingerprints, runs=self._executor.run_block(plan))
+            block = Block(purpose=purpose, environments=fingerprints, runs=run(plan))
             self._journal.add(block)
         self._new_runs += len(block.runs)
         self._warm.update(order)
@@ -251,8 +261,10 @@ class Measurer:
         for record in block.runs:
             revision = order[record.position]
             values = {name: reading.value for name, reading in record.readings.items()}
-            shown = {name: values.get(name) for name in [*metrics[:1], "wall"]} if values else "cut short"
-            log.debug(f"{block.purpose} run of {self.specs[revision].label}: {record.failure or shown}")
+            shown = {name: values[name] for name in [*metrics[:1], "wall", SHARED_CORE] if name in values}
+            log.debug(
+                f"{block.purpose} run of {self.specs[revision].label}: {record.failure or shown or 'no values'}"
+            )
             self.samples.append(
                 Sample(
                     revision=revision,
@@ -267,9 +279,9 @@ class Measurer:
                 )
             )
             self.run_time += record.seconds
-            is_whole = not (record.failure or record.timed_out or record.cut)
+            is_whole = not (record.failure or record.timed_out or record.cut or block.purpose == TOGETHER)
             # A resumed run has more first runs, and must steer the same way.
-            if block.purpose not in (WARM_UP, SECOND):
+            if block.purpose not in (WARM_UP, SECOND, TOGETHER):
                 self._recent_seconds.append(record.seconds + record.conditions.waited)
                 self._finished[revision].extend([record] * is_whole)
             if is_whole and not record.left_state:

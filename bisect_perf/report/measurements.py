@@ -7,7 +7,7 @@ from bisect_perf.result import Culprit, Metric, MetricEffect, Result, Revision, 
 
 
 def counts(sample: Sample) -> bool:
-    return not (sample.purpose == "warm-up" or sample.failed or sample.conditions.dropped)
+    return not (sample.purpose in ("warm-up", "together") or sample.failed or sample.conditions.dropped)
 
 
 class Measurements:

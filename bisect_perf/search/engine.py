@@ -11,14 +11,13 @@ from bisect_perf.search.graph import Graph
 from bisect_perf.search.locating import StepFinder, threshold_for
 from bisect_perf.search.sampler import OutOfBudget, Sampler
 from bisect_perf.search.state import FALSE_BLAME_BOUND, SearchState
-from bisect_perf.search.steering import Steering
+from bisect_perf.search.steering import Pair, Steering
 from bisect_perf.search.verdicts import NO_DIFFERENCE, SAME_ERROR, Judgement
 
 __all__ = ["FALSE_BLAME_BOUND", "Search"]
 
 FALSE_ALARM = 0.01  # of calling any metric slower that is not, in one judgement or comparison
 FALSE_START = 0.01  # per look, of going on to a search that finds nothing
-GAUGE_RUNS = 24
 MISSED_SWAP = 0.1  # per look, of calling the ends "same" when the slow one is faster by the minimum effect
 COMPARE_LOOKS = 9  # 222 runs of each side
 FURTHER_LOOKS = 2  # for a side's unclear metrics, once another has shown a difference
@@ -31,6 +30,8 @@ class Search:
     def __init__(self, sampler: Sampler, min_effect: float, seed: int, most_looks: int = len(ROUNDS)) -> None:
         self._most_looks = most_looks  # at two ends
         self._state = SearchState(sampler, seed)
+        self._ends: Sequence[str] = ()  # the fast and the slow one
+        self._steerings: dict[tuple[str, Seeking], Steering] = {}
         self._min_effect = max(math.log1p(min_effect), 1e-6)
 
     def judge_ends(
@@ -50,6 +51,7 @@ class Search:
         experiment = Experiment(self._state, [fast, slow], "ends", FALSE_ALARM / len(names), may_cut=True)
         verdicts: dict[str, Verdict] = dict.fromkeys(names, "unclear")
         tentative: list[str] = []
+        self._ends, self._steerings = (fast, slow), {}
         with suppress(OutOfBudget):
             self._state.prepare(fast)
             self._state.prepare(slow)
@@ -136,16 +138,28 @@ class Search:
 
         Gives what is known after each step, and at the end. Unless it is `strict`, steps are not confirmed.
         """
-        return StepFinder(self._state, graph, metric, self._min_effect, gap, _sign(seeking), strict).run()
+        return StepFinder(
+            self._state, graph, self._steering(metric, seeking), self._min_effect, gap, strict
+        ).run()
 
     def threshold(self, gap: float) -> float:
         return threshold_for(self._min_effect, gap)
 
-    def gauge(
-        self, before: str, after: str, metric: str, *, seeking: Seeking, level: float, sure_at: float
-    ) -> float:
-        """The log ratio in the direction sought, measured until `sure_at` errors part it from `level`."""
-        return Steering(self._state, metric, _sign(seeking)).gauge(before, after, level, sure_at, GAUGE_RUNS)
+    def gauge(self, before: str, after: str, metric: str, *, seeking: Seeking, level: float) -> float:
+        """The log ratio in the direction sought, only as exact as it takes to hold it against `level`."""
+        return self._steering(metric, seeking).gauge((before, after), level, self._min_effect)
+
+    def explain(
+        self, steps: Sequence[Pair], whole: Pair, metric: str, *, gap: float, seeking: Seeking
+    ) -> bool:
+        """Whether the steps leave less of the whole than could be named."""
+        return self._steering(metric, seeking).explain(steps, whole, self.threshold(gap))
+
+    def _steering(self, metric: str, seeking: Seeking) -> Steering:
+        if (metric, seeking) not in self._steerings:
+            sign = 1 if seeking == "slowdown" else -1
+            self._steerings[metric, seeking] = Steering(self._state, metric, sign, self._ends)
+        return self._steerings[metric, seeking]
 
     def _is_large(self, judgement: Judgement) -> bool:
         return judgement.verdict == "slower" and math.log(judgement.estimate.interval[0]) > self._min_effect
@@ -171,7 +185,3 @@ class Search:
         """Whether more runs could settle something. Once a side times out, they are dear and tell little."""
         timeouts = experiment.timed_out(0) + experiment.timed_out(side)
         return "unclear" in verdicts and timeouts < 2 and not (timeouts and experiment.looks > 1)
-
-
-def _sign(seeking: Seeking) -> int:
-    return 1 if seeking == "slowdown" else -1

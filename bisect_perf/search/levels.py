@@ -1,12 +1,15 @@
 """The level of every build that was run, fitted to all neighbouring runs. It steers and never confirms."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
+from itertools import pairwise
 from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bisect_perf.search.sampler import SHARED_CORE
 from bisect_perf.search.state import Observation, SearchState
 
 Matrix = NDArray[np.float64]
@@ -47,7 +50,7 @@ class Levels:
     """A robust regression (pseudo-Huber) of the differences between consecutive runs of a block."""
 
     def __init__(self, state: SearchState, metric: str, sign: int) -> None:
-        self._state, self._metric, self._sign = state, metric, sign
+        self._state, self.metric, self._sign = state, metric, sign
         self.scale = 1.0  # of all that it gives, for a signal that stands in for another
         self._start_over()
 
@@ -62,7 +65,7 @@ class Levels:
 
     def rises(self, revisions: Sequence[str]) -> tuple[Matrix, Matrix]:
         """`rise` from each revision (row) to each (column)."""
-        if self._blocks_read < len(self._state.blocks) and self._ruler != self._state.ruler(self._metric):
+        if self._blocks_read < len(self._state.blocks) and self._ruler != self._state.ruler(self.metric):
             self._start_over()
         at = np.array([self._place(revision) for revision in revisions])
         self._catch_up()
@@ -75,7 +78,7 @@ class Levels:
         )
 
     def _start_over(self) -> None:
-        self._ruler = self._state.ruler(self._metric)
+        self._ruler = self._state.ruler(self.metric)
         self._blocks_read = 0
         self._places: dict[str, int] = {}
         self._tracker = RecentNoise()
@@ -99,12 +102,15 @@ class Levels:
     def _differences(self, block: list[Observation]) -> list[tuple[float, ...]]:
         runs = []
         for sample in block:
-            if self._metric in sample.costs:
+            if self.metric in sample.costs:
                 build = self._state.build_of(sample.revision)
-                value = self._ruler.log(sample.costs[self._metric], sample.dither)
-                if sample.cut_at is None:
+                value = self._ruler.log(sample.costs[self.metric], sample.dither)
+                if sample.cut_at is None and self.metric != SHARED_CORE:
                     self._tracker.add(build, value)
                 runs.append((self._place(build), value, sample.cut_at is not None))
+        if self.metric == SHARED_CORE:  # one round's speed says nothing of the next's
+            for (first, low, _), (second, high, _) in pairwise(sorted(runs)):
+                self._tracker.add(f"{first} {second}", (high - low) / math.sqrt(2))
         self._noise = self._tracker.now()
         edges = {i for i in range(len(runs) - 1) if runs[i][0] != runs[i + 1][0]}
         rows: list[tuple[float, ...]] = []

@@ -28,6 +28,8 @@ from bisect_perf.search.verdicts import LARGEST_LOG, Proof, normal_estimate
 LEAST_SHARE = 0.1
 BOUNDED = 2.0  # standard errors below the threshold that close a stretch
 BOUNDED_REMAINDER = 1.0  # once a culprit is known, for a stretch that looks level
+CONFIRMING_RUNS = 44  # for a step that passes what must be proven by as much as the noise
+CHEAP_RUNS = 48  # for one beside those that explain the whole gap
 LIKELY = 3.0  # standard errors at which a step is searched further without being confirmed
 MOST_STEERING_RUNS = 8  # of each side of such a step, after which it is confirmed after all
 
@@ -48,31 +50,33 @@ class Task(NamedTuple):
 
     def mere_doubt(self, threshold: float) -> bool:
         """Whether the stretch was measured, and nothing so far points to a step in it."""
+        return self.error < UNKNOWN and not self.is_suspicious(threshold)
+
+    def is_suspicious(self, threshold: float) -> bool:
         rising = self.rise > max(WORTH_HALVING * threshold, self.error)
-        falling = self.clear and -self.rise > threshold
-        return self.error < UNKNOWN and not rising and not falling
+        return rising or (self.clear and -self.rise > threshold)
 
 
 class StepFinder:
-    """`min_effect` and `gap` are log ratios. `sign` is 1 to seek slowdowns, and -1 to seek speed-ups."""
+    """`min_effect` and `gap` are log ratios."""
 
     def __init__(
         self,
         state: SearchState,
         graph: Graph,
-        metric: str,
+        steering: Steering,
         min_effect: float,
         gap: float,
-        sign: int,
         strict: bool,
     ) -> None:
-        self._state, self._graph, self._metric, self._sign = state, graph, metric, sign
+        self._state, self._graph, self._steering = state, graph, steering
+        self._metric, self._sign = steering.levels.metric, steering.sign
         self._min_effect, self._gap = min_effect, max(gap, min_effect)
         self._threshold, self._strict = threshold_for(min_effect, gap), strict
-        self._steering = Steering(state, metric, sign)
+        self._guide: Levels | None = None
         self._levels = self._steering.levels  # or those of a quieter signal, for one turn
         self._trunk = TrackState(graph.trunk, state)
-        self._merges = Merges(graph, state, self._levels, self._threshold)
+        self._merges = Merges(graph, state, lambda *pair: self._levels.rise(*pair), self._threshold)
         self._effort = Effort(state, graph.trunk.positions[-1])
         self._confirmations: dict[tuple[Span, bool, tuple[Span, ...]], Confirmation] = {}
         self._steps: dict[Span, Step] = {}
@@ -97,11 +101,11 @@ class StepFinder:
         for line in (self._trunk, *self._merges.lines()):
             line.reach_ends(self._metric)
         whole = self._trunk.span()
-        guide = self._steering.guide(whole.testable(), self._threshold) if whole else None
+        self._guide = self._steering.guide(whole.testable(), self._threshold) if whole else None
         # The metric has the last word on what is left.
-        for levels in filter(None, (guide, self._steering.levels)):
+        for levels in filter(None, (self._guide, self._steering.levels)):
             for task in self._agenda(levels):
-                if self._effort.allows(mere_doubt=task.mere_doubt(self._threshold)):
+                if self._is_worth(task):
                     self._announce(task)
                     self._work_on(task)
                     return True
@@ -111,16 +115,28 @@ class StepFinder:
         self._levels = levels
         tasks = sorted(self._tasks(self._trunk), key=Task.urgency, reverse=True)
         is_explained = self._is_explained()
-        return [task for task in tasks if not (is_explained and task.mere_doubt(self._threshold))]
+        return [task for task in tasks if task.is_suspicious(self._threshold) or not is_explained]
 
     def _is_explained(self) -> bool:
         """Whether the steps so far leave no room for another between the ends."""
         whole = self._trunk.span()
         if not (whole and self._has_culprit()):
             return False
-        rises = [self._levels.rise(span.before, span.after) for span in (whole, *self._steps)]
-        rest = rises[0][0] - sum(rise for rise, _ in rises[1:])
-        return rest + BOUNDED_REMAINDER * math.hypot(*(error for _, error in rises)) < self._threshold
+        steps = [(span.before, span.after) for span in self._steps]
+        return self._steering.leave_no_room(steps, (whole.before, whole.after), self._guide, self._threshold)
+
+    def _is_worth(self, task: Task) -> bool:
+        """Once there is an answer, a step that would take too many runs to confirm is left open."""
+        is_doubt = task.mere_doubt(self._threshold)
+        if not self._effort.allows(mere_doubt=is_doubt):
+            return False
+        if is_doubt or not self._has_culprit():
+            return True
+        margin = abs(task.rise) + task.error - PROVEN_PART * self._threshold
+        needed = CONFIRMING_RUNS * (self._steering.levels.noise / max(margin, 1e-9)) ** 2
+        if self._is_explained() and (needed > CHEAP_RUNS or not task.clear):
+            return self._effort.allows(mere_doubt=True) and not task.clear
+        return needed < self._effort.runs_left(mere_doubt=False) or not task.clear
 
     def _tasks(self, line: TrackState) -> Iterator[Task]:
         """What is open on this track, and on the branches that explain its merges."""
@@ -135,7 +151,9 @@ class StepFinder:
                 for branch in self._merges.branches(span):
                     yield from self._tasks(branch.line)
             rows[-1].append(stop)
-        for row in rows:
+        for whole_row in rows:
+            inner = (index for index in whole_row[1:-1] if self._is_seen(line.track.revisions[index]))
+            row = sorted({*whole_row[:1], *inner, *whole_row[-1:]})
             if len(row) > 1:
                 rises, errors = self._levels.rises([line.track.revisions[index] for index in row])
                 level = rises[0, -1] < WORTH_HALVING * self._threshold
@@ -143,6 +161,10 @@ class StepFinder:
                 for opening in openings(rises, errors, self._threshold, self._clear_at, bounded_at):
                     span = Span(line, row[opening.start], row[opening.stop])
                     yield Task(span, opening.rise, opening.error, opening.clear)
+
+    def _is_seen(self, revision: str) -> bool:
+        """Runs for one signal say nothing of the others."""
+        return self._state.has_read(self._levels.metric, revision) or not self._state.runs_of(revision)
 
     def _work_on(self, task: Task) -> None:
         span, track = task.span, task.span.line.track
@@ -186,7 +208,7 @@ class StepFinder:
 
     def _measure(self, revisions: list[str], error: float = math.inf) -> None:
         purpose: Purpose = "remainder" if self._has_culprit() else "probe"
-        self._steering.sweep(revisions, purpose, error / self._levels.noise)
+        self._steering.sweep(self._levels, revisions, purpose, error)
 
     def _take_on_trust(self, task: Task) -> None:
         span = task.span
@@ -268,13 +290,15 @@ class StepFinder:
         agenda = self._agenda(self._steering.levels)
         spans = [*self._abandoned, *(task.span for task in agenda), *self._merges.half_explained()]
         spans += self._trunk.out_of_reach()
+        is_gradual = not self._has_culprit() and not spans and self._creeps(whole)
+        self._levels = self._guide or self._levels
         confirmed = without_backports(sorted(self._steps.values(), key=lambda step: -abs(step.share)))
         steps = [step for step in confirmed if step.share > 0]
         return Findings(
             steps,
             offsets=[step for step in confirmed if step.share < 0],
             unresolved=[Suspect(before=s.before, after=s.after, candidates=s.candidates) for s in spans],
-            gradual=not steps and not spans and self._creeps(whole),
+            gradual=is_gradual,
             curve=agreeing(self._curve(whole.before), confirmed),
         )
 

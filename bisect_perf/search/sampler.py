@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 Purpose = Literal["ends", "probe", "confirm", "remainder", "compare"]
 CPU_TIME, WALL_TIME = "cpu", "wall"
+SHARED_CORE = "cpu on a shared core"
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,9 @@ class Sampler(Protocol):
         Cold first runs and stray crashes never show here. Where `may_cut` has True, a run of a revision that
         is known to be far slower than another of the block may be ended once it has shown that again.
         """
+
+    def run_together(self, revisions: Sequence[str]) -> list[float] | None:
+        """The CPU time of each, run at the same moment on one core. None where that cannot be done."""
 
     def build_seconds(self, revision: str) -> float:
         """What `prepare` is expected to take: next to nothing for a cached build."""

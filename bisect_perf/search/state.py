@@ -3,11 +3,12 @@
 import math
 import random
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from bisect_perf.search.costs import CostValues, Ruler
-from bisect_perf.search.sampler import Purpose, Sampler, Untestable
+from bisect_perf.search.sampler import SHARED_CORE, Purpose, Run, Sampler, Untestable
 from bisect_perf.search.verdicts import Proof, error_share
 
 FALSE_BLAME_BOUND = 0.01
@@ -32,6 +33,7 @@ class SearchState:
         self._by_fingerprint: dict[str, str] = {}
         self._runs_of = Counter[str]()
         self._broken: set[str] = set()
+        self._read: set[tuple[str, str]] = set()
         self._readings: defaultdict[str, CostValues] = defaultdict(CostValues)
         self._confirmations = 0
 
@@ -47,16 +49,30 @@ class SearchState:
     def run(
         self, order: Sequence[str], purpose: Purpose, metrics: Sequence[str], may_cut: Sequence[bool] = ()
     ) -> list[Observation]:
+        with self._noting_faults():
+            return self._add(order, self.sampler.run_block(order, purpose, metrics, may_cut))
+
+    def run_together(self, revisions: Sequence[str]) -> bool:
+        """Returns whether they could."""
+        with self._noting_faults():
+            seconds = self.sampler.run_together(revisions)
+        return bool(seconds and self._add(revisions, [Run({SHARED_CORE: each}) for each in seconds]))
+
+    @contextmanager
+    def _noting_faults(self) -> Iterator[None]:
         try:
-            runs = self.sampler.run_block(order, purpose, metrics, may_cut)
+            yield
         except Untestable as error:
             self._broken.update((error.revision, self.build_of(error.revision)))
             raise
+
+    def _add(self, order: Sequence[str], runs: Sequence[Run]) -> list[Observation]:
         block = []
         for revision, run in zip(order, runs, strict=True):
             costs = {metric: cost for metric, cost in run.costs.items() if not math.isnan(cost)}
             block.append(Observation(revision, costs, run.timed_out, self.random.random() - 0.5, run.cut_at))
             self._runs_of[self._builds[revision]] += 1
+            self._read.update((metric, self._builds[revision]) for metric in costs)
             for metric, cost in costs.items() if run.cut_at is None else ():
                 self._readings[metric].add(revision, cost, run.timed_out)
         self.blocks.append(block)
@@ -81,8 +97,8 @@ class SearchState:
     def runs_of(self, revision: str) -> int:
         return self._runs_of[self.build_of(revision)]
 
-    def has_read(self, metric: str) -> bool:
-        return any(metric in sample.costs for block in self.blocks[-1:] for sample in block)
+    def has_read(self, metric: str, revision: str) -> bool:
+        return (metric, self.build_of(revision)) in self._read
 
     def ruler(self, metric: str) -> Ruler:
         return self._readings[metric].ruler()

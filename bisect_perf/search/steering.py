@@ -6,56 +6,145 @@ from collections.abc import Sequence
 import numpy as np
 
 from bisect_perf.search.levels import UNKNOWN, Levels
-from bisect_perf.search.sampler import CPU_TIME, Purpose
+from bisect_perf.search.sampler import CPU_TIME, SHARED_CORE, Purpose
 from bisect_perf.search.state import SearchState
 
 LONGEST_SWEEPS = 24  # runs in one block
-QUIETER = 1.5  # how much more clearly CPU time has to show the whole rise than the metric does
+QUIETER = 1.5  # how much less noise, against the gap, a signal must have than the metric
+CLEAR = 3.0  # standard errors by which it must show the gap
+SURE = 2.0  # standard errors that put a rise on one side of a level
 APART = 2.5  # standard errors by which the two may differ on any stretch
+NOISY = 1 / 6  # of the gap: a metric with less noise needs too few runs for sharing a core to pay
+SAME_NOISE = 0.5  # the least correlation of the metric with CPU time, for that
+TRIAL_ROUNDS = 6
+MOST_AT_ONCE = 4
+GAUGE_RUNS = 24
+MOST_OF_THE_RISE = 0.7  # which steps must hold in the metric, for a guide to say that they hold all
+
+Pair = Sequence[str]
 
 
 class Steering:
-    """`levels` are the metric's. `guide` gives CPU time's, while that follows it and is quieter."""
+    """`levels` are the metric's. A guide is a quieter signal that follows it, scaled to the gap of `ends`.
 
-    def __init__(self, state: SearchState, metric: str, sign: int) -> None:
-        self._state, self._metric, self._sign = state, metric, sign
+    CPU time leaves out the wait for a core. Runs that share one core at the same moment also meet the same
+    clock speed and the same neighbours.
+    """
+
+    def __init__(self, state: SearchState, metric: str, sign: int, ends: Sequence[str] = ()) -> None:
+        self._state, self._metric, self.sign, self._ends = state, metric, sign, ends[::sign]
         self.levels = Levels(state, metric, sign)
-        self._cpu = Levels(state, CPU_TIME, sign) if metric != CPU_TIME else None
+        names = [name for name in (CPU_TIME, SHARED_CORE) if ends and name != metric]
+        self._signals = {name: Levels(state, name, sign) for name in names}
+        self._has_tried_sharing = False
 
     def guide(self, revisions: Sequence[str], threshold: float) -> Levels | None:
-        """`revisions` are all that were built, from the older end to the newer."""
-        if not self._cpu or not self._state.has_read(CPU_TIME):
+        """One that parts from the metric among these revisions is never used again."""
+        if not (self._signals and self._state.has_read(CPU_TIME, self._ends[0])):
             return None
-        self._cpu.scale = 1
-        (rises, errors), (quiet, quiet_errors) = (each.rises(revisions) for each in (self.levels, self._cpu))
-        whole, quiet_whole = rises[0, -1], quiet[0, -1]
-        if not 0 < QUIETER * whole * quiet_errors[0, -1] < quiet_whole * errors[0, -1]:
-            return None
-        # A process also spends time outside what the metric covers, so its steps are smaller ratios.
-        scale = self._cpu.scale = float(whole / quiet_whole)
-        margins = APART * np.hypot(errors, scale * quiet_errors) + threshold / 2
-        if (np.abs(rises - scale * quiet) > margins)[errors < UNKNOWN].any():
-            self._cpu = None
-        return self._cpu
+        gap, _ = self.levels.rise(*self._ends)
+        quietest = self._quietest(gap)
+        if not self._has_tried_sharing and (quietest or self.levels).noise > NOISY * gap > 0:
+            self._try_sharing()
+            quietest = self._quietest(gap)
+        if quietest:
+            (rises, errors), (quiet, quiet_errors) = (
+                each.rises(revisions) for each in (self.levels, quietest)
+            )
+            if (np.abs(rises - quiet) > APART * np.hypot(errors, quiet_errors) + threshold / 2).any():
+                self._signals.clear()
+                return None
+        return quietest
 
-    def sweep(self, revisions: Sequence[str], purpose: Purpose, error: float = math.inf) -> None:
-        """Back and forth over the revisions, enough to shrink that error, in units of the noise."""
+    def sweep(
+        self, levels: Levels, revisions: Sequence[str], purpose: Purpose, error: float = math.inf
+    ) -> None:
+        """Over the revisions, often enough to shrink that error of those levels noticeably."""
         sweep = list(dict.fromkeys(map(self._state.build_of, revisions)))
+        sweeps = max(1, min(round((levels.noise / max(error, 1e-9)) ** 2), LONGEST_SWEEPS // len(sweep)))
         if self._state.random.random() < 0.5:
             sweep.reverse()
+        if levels.metric == SHARED_CORE:
+            groups = [
+                sweep[at : at + MOST_AT_ONCE] for at in range(0, max(len(sweep) - 1, 1), MOST_AT_ONCE - 1)
+            ]
+            if not all(map(self._state.run_together, groups)):
+                self._signals.pop(SHARED_CORE)
+            return
         order = sweep[:1]
-        for _ in range(max(1, min(round(max(error, 1e-9) ** -2), LONGEST_SWEEPS // len(sweep)))):
+        for _ in range(sweeps):
             order += sweep[1:]
             sweep.reverse()
         self._state.run(order, purpose, [self._metric], may_cut=[True] * len(order))
 
-    def gauge(self, before: str, after: str, level: float, sure_at: float, most_runs: int) -> float:
-        """The rise, known well enough to say on which side of the level it is, if the runs allow."""
-        for revision in (before, after):
+    def gauge(self, pair: Pair, level: float, threshold: float) -> float:
+        """The rise, known well enough to say on which side of the level it is, if a few runs can."""
+        for revision in pair:
             self._state.prepare(revision)
-        last_run = self._state.runs + most_runs
+        last_run = self._state.runs + GAUGE_RUNS
         while True:
-            rise, error = self.levels.rise(before, after)
-            if abs(rise - level) >= sure_at * error or self._state.runs >= last_run:
+            levels = self.guide(pair, threshold) or self.levels
+            rise, error = levels.rise(*pair)
+            if (error < UNKNOWN and abs(rise - level) >= SURE * error) or self._state.runs >= last_run:
                 return rise
-            self.sweep([before, after], "probe", max(error / self.levels.noise, 0.5))
+            self.sweep(levels, pair, "probe", max(error, levels.noise / 2))
+
+    def leave_no_room(
+        self, steps: Sequence[Pair], whole: Pair, guide: Levels | None, threshold: float
+    ) -> bool:
+        """Whether what the steps leave of the whole rise is a standard error short of the threshold."""
+        rest, error = _rest(self.levels, steps, whole)
+        if guide and rest < (1 - MOST_OF_THE_RISE) * self.levels.rise(*whole)[0]:
+            return min(rest + error, sum(_rest(guide, steps, whole))) < threshold
+        return rest + error < threshold
+
+    def explain(self, steps: Sequence[Pair], whole: Pair, threshold: float) -> bool:
+        """`leave_no_room`, after a few more runs if they could help. A close call then goes for the steps."""
+        last_run = self._state.runs + GAUGE_RUNS
+        while not self.leave_no_room(steps, whole, guide := self.guide(whole, threshold), threshold):
+            rest, error = _rest(guide or self.levels, steps, whole)
+            levels = guide if guide and rest + error >= threshold else self.levels
+            rest, error = _rest(levels, steps, whole)
+            if rest - CLEAR * error > threshold or self._state.runs >= last_run:
+                return rest - error < threshold
+            vaguest = max([whole, *steps], key=lambda pair: levels.rise(*pair)[1])
+            self.sweep(levels, vaguest, "remainder", max(levels.rise(*vaguest)[1], levels.noise / 2))
+        return True
+
+    def _quietest(self, gap: float) -> Levels | None:
+        usable = []
+        for signal in self._signals.values():
+            signal.scale = 1
+            rise, error = signal.rise(*self._ends)
+            if gap > 0 and rise > CLEAR * error:
+                signal.scale = gap / rise  # a process also spends time that the metric leaves out
+                usable += [signal] * (QUIETER * signal.noise < self.levels.noise)
+        return min(usable, key=lambda signal: signal.noise, default=None)
+
+    def _try_sharing(self) -> None:
+        self._has_tried_sharing = True
+        signal, pair = self._signals[SHARED_CORE], list(self._ends)
+        if self._correlation() < SAME_NOISE:
+            return
+        for rounds in range(1, TRIAL_ROUNDS + 1):
+            if not self._state.run_together(pair[:: (-1) ** rounds]):
+                return
+            rise, error = signal.rise(*pair)
+            if rise > CLEAR * error and rounds > 1:
+                return
+
+    def _correlation(self) -> float:
+        """Low where the time goes into sleep, a GPU or a fixed duration."""
+        costs = [
+            (run.costs.get(self._metric, 0), run.costs.get(CPU_TIME, 0))
+            for block in self._state.blocks
+            for run in block
+            if run.revision in self._ends and run.cut_at is None
+        ]
+        logs = np.log([pair for pair in costs if min(pair) > 0 and max(pair) < math.inf] or [(1, 1)])
+        return float(np.corrcoef(logs.T)[0, 1]) if np.ptp(logs, axis=0).all() else 0
+
+
+def _rest(levels: Levels, steps: Sequence[Pair], whole: Pair) -> tuple[float, float]:
+    rises, errors = zip(*(levels.rise(*pair) for pair in (whole, *steps)), strict=True)
+    return rises[0] - sum(rises[1:]), math.hypot(*errors)

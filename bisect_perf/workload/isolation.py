@@ -29,6 +29,11 @@ class Watched:
     seen: Seen
     left_state: bool
 
+    @property
+    def is_read_only(self) -> bool:
+        written = (path for path in self.seen.of(*CHANGES, "make", "database") if "/__pycache__" not in path)
+        return not (self.left_state or set(written) - {os.devnull})
+
 
 class Isolation:
     def __init__(
@@ -55,6 +60,15 @@ class Isolation:
             self._mirror.states.drop(invocation.owner)
         with self._mirror.holding(invocation.owner):
             return self._finish(invocation, timeout)
+
+    def run_together(
+        self, invocations: Sequence[Invocation], timeout: float | None
+    ) -> tuple[Finished, list[tuple[int, float]]]:
+        """For runs that write nothing, and so need no state."""
+        with self._mirror.holding(PROBE):
+            outcome = self._runner.run_together(invocations, timeout, self._stdin.path())
+        self._mirror.states.drop(PROBE)
+        return outcome
 
     def watch(
         self, invocation: Invocation, packages: Sequence[Installed], timeout: float | None, *, traced: bool

@@ -8,9 +8,9 @@ import shlex
 import shutil
 import signal
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from subprocess import PIPE
 
@@ -19,7 +19,7 @@ import psutil
 from bisect_perf.errors import UserError
 from bisect_perf.observer import log
 from bisect_perf.system import process
-from bisect_perf.workload.inside import launcher
+from bisect_perf.workload.inside import launcher, together
 from bisect_perf.workload.protocol import Invocation
 
 # Inherited by all that a run starts, so that children who left its process group can be found.
@@ -69,11 +69,9 @@ class Runner:
         self._cleanup = ExitStack()
 
     def run(self, invocation: Invocation, timeout: float | None, stdin: str = os.devnull) -> Finished:
-        name, *arguments = invocation.argv
-        program = shutil.which(invocation.cwd / name if os.sep in name else name, path=invocation.env["PATH"])
-        if program is None:
+        name = invocation.argv[0]
+        if not (argv := _resolved(invocation)):
             return Finished(127, stderr=f"{name}: command not found in this environment")
-        argv = [str(program), *arguments]
         log.debug(f"$ {shlex.join(argv)}")
         env = {**invocation.env, MARK: self._mark}
         limit = process.within_deadline(timeout)
@@ -93,6 +91,18 @@ class Runner:
         status, timed_out = int(reply["status"]), bool(reply["timed_out"])
         usage = reply["wall"], reply["cpu"], reply["memory"]
         return Finished(status, timed_out, *usage, stdout, stderr, bool(reply["read_input"]))
+
+    def run_together(
+        self, invocations: Sequence[Invocation], timeout: float | None, stdin: str
+    ) -> tuple[Finished, list[tuple[int, float]]]:
+        """At once on one core. Gives the whole, and the status and CPU time of each; none if it timed out."""
+        first = invocations[0]
+        runs = [(_resolved(each), dict(each.env.items() - first.env.items())) for each in invocations]
+        env = {**first.env, together.VARIABLE: json.dumps({"runs": runs, "stdin": stdin})}
+        whole = self.run(
+            replace(first, argv=(sys.executable, "-I", "-S", together.__file__), env=env), timeout
+        )
+        return whole, [] if whole.status else list(zip(*json.loads(whole.stdout), strict=True))
 
     def close(self) -> None:
         self._launcher = None
@@ -120,3 +130,10 @@ class Runner:
         process.kill_marked(MARK, self._mark, parent=self._launcher.pid, spared=earlier)
         reply: dict[str, float] = json.loads(line)
         return reply
+
+
+def _resolved(invocation: Invocation) -> list[str]:
+    """Empty where there is no such program."""
+    name, *arguments = invocation.argv
+    program = shutil.which(invocation.cwd / name if os.sep in name else name, path=invocation.env["PATH"])
+    return [str(program), *arguments] if program else []

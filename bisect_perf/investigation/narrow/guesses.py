@@ -1,6 +1,5 @@
 """Checking guesses: against their parents where the project builds, and by their undo where it does not."""
 
-import math
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -68,7 +67,7 @@ def against_parents(
             return True
         suspects.rule_out(guess.commit)
         wrong += len(confirmed) == known
-        if len(confirmed) > known and _explain(confirmed, lead, searcher):
+        if len(confirmed) > known and searcher.explain(confirmed, lead):
             return True
         if wrong == MOST_WRONG:
             break
@@ -89,20 +88,10 @@ def by_undoing(lead: Lead, suspects: Suspects, searcher: Searcher) -> Iterator[F
         suspects.rule_out(guess.commit)
         confirmed += found.leads
         yield Found(found.leads)
-        if searcher.measurer.budget.stop or (found.leads and _explain(confirmed, lead, searcher)):
+        if searcher.measurer.budget.stop or (found.leads and searcher.explain(confirmed, lead)):
             return
 
 
 def _why(guess: Guess) -> str:
     reason = "whose undo makes the difference" if guess.undo else "which the profile points at"
     return f"{guess.commit[:8]}, {reason}"
-
-
-def _explain(steps: Sequence[Lead], whole: Lead, searcher: Searcher) -> bool:
-    """Whether they leave less of it than could be named, give or take a standard error."""
-    held = sum(abs(math.log(step.estimate.ratio)) for step in steps)
-    error = math.hypot(
-        *(math.log(high / low) / 4 for low, high in (step.estimate.interval for step in steps))
-    )
-    level = held + error + searcher.threshold
-    return searcher.gauge(*whole.specs, level, sure_at=1) < level

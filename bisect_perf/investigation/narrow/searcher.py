@@ -97,11 +97,14 @@ class Searcher:
         figures = replace(lead, estimate=step.estimate, others=step.others, share=step.share)
         return Found((replace(figures, is_confirmed=True),))
 
-    def gauge(self, older: Spec, newer: Spec, level: float, sure_at: float) -> float:
-        """A log ratio in the direction sought, only as exact as it takes to hold it against the level."""
+    def gauge(self, older: Spec, newer: Spec, level: float) -> float:
         (before, after), question = map(self.measurer.add, (older, newer)), self.question
-        return self.search.gauge(
-            before, after, question.metric, seeking=question.seeking, level=level, sure_at=sure_at
+        return self.search.gauge(before, after, question.metric, seeking=question.seeking, level=level)
+
+    def explain(self, steps: Sequence[Lead], whole: Lead) -> bool:
+        pair, *pairs = ([spec.id for spec in lead.specs] for lead in (whole, *steps))
+        return self.search.explain(
+            pairs, pair, self.question.metric, gap=self.question.gap, seeking=self.question.seeking
         )
 
     def holds(self, older: Spec, newer: Spec, ratio: float, *, strict: bool = True) -> Judgement:

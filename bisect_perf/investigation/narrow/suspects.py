@@ -16,7 +16,6 @@ from bisect_perf.observer import log
 from bisect_perf.search.sampler import Untestable
 
 RESTORED = 0.4  # of the lead's change, which an undo must take away
-SURE_AT = 2.0  # standard errors
 CLEARED = 0.25  # what is left of a commit's chance once its undo has had no effect
 LIKELY = 0.5  # a chance at which a commit is built although no undo speaks for it
 
@@ -123,7 +122,7 @@ class Suspects:
         with suppress(Untestable):
             without, whole = map(self._measurer.environment, (undone, self._whole))
             if without.fingerprint != whole.fingerprint:
-                rise = self._searcher.gauge(undone, self._whole, level, SURE_AT)
+                rise = self._searcher.gauge(undone, self._whole, level)
                 log.debug(f"{self._whole.label} against {undone.label}: ×{math.exp(rise):.3g}")
                 return rise > level
         return None

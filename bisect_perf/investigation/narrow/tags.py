@@ -1,5 +1,6 @@
 """From a pair of published releases to source builds of their tags, and on to the commits between."""
 
+import math
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 
@@ -161,7 +162,10 @@ class _Tags:
 
     def _compared(self, ends: list[Spec]) -> tuple[list[Spec], bool]:
         """The ends, built clean if stale files could have hidden the gap, and whether it is gone."""
+        level = abs(math.log(self._lead.estimate.ratio)) / 2
         try:
+            if self._searcher.gauge(ends[0], ends[1], level) > level:
+                return ends, False
             verdict = self._searcher.holds(ends[0], ends[1], self._lead.estimate.ratio, strict=False).verdict
         except Untestable:
             return ends, False
