@@ -262,9 +262,7 @@ class Measurer:
             revision = order[record.position]
             values = {name: reading.value for name, reading in record.readings.items()}
             shown = {name: values[name] for name in [*metrics[:1], "wall", SHARED_CORE] if name in values}
-            log.debug(
-                f"{block.purpose} run of {self.specs[revision].label}: {record.failure or shown or 'no values'}"
-            )
+            log.debug(f"{block.purpose} run of {self.specs[revision].label}: {record.failure or shown}")
             self.samples.append(
                 Sample(
                     revision=revision,

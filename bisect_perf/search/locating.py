@@ -28,8 +28,6 @@ from bisect_perf.search.verdicts import LARGEST_LOG, Proof, normal_estimate
 LEAST_SHARE = 0.1
 BOUNDED = 2.0  # standard errors below the threshold that close a stretch
 BOUNDED_REMAINDER = 1.0  # once a culprit is known, for a stretch that looks level
-CONFIRMING_RUNS = 44  # for a step that passes what must be proven by as much as the noise
-CHEAP_RUNS = 48  # for one beside those that explain the whole gap
 LIKELY = 3.0  # standard errors at which a step is searched further without being confirmed
 MOST_STEERING_RUNS = 8  # of each side of such a step, after which it is confirmed after all
 
@@ -126,17 +124,12 @@ class StepFinder:
         return self._steering.leave_no_room(steps, (whole.before, whole.after), self._guide, self._threshold)
 
     def _is_worth(self, task: Task) -> bool:
-        """Once there is an answer, a step that would take too many runs to confirm is left open."""
-        is_doubt = task.mere_doubt(self._threshold)
-        if not self._effort.allows(mere_doubt=is_doubt):
-            return False
-        if is_doubt or not self._has_culprit():
-            return True
+        """Once the whole rise is explained, a step that would be dear to confirm is left open."""
+        if not self._is_explained():
+            return self._effort.allows(mere_doubt=task.mere_doubt(self._threshold))
         margin = abs(task.rise) + task.error - PROVEN_PART * self._threshold
-        needed = CONFIRMING_RUNS * (self._steering.levels.noise / max(margin, 1e-9)) ** 2
-        if self._is_explained() and (needed > CHEAP_RUNS or not task.clear):
-            return self._effort.allows(mere_doubt=True) and not task.clear
-        return needed < self._effort.runs_left(mere_doubt=False) or not task.clear
+        is_cheap = task.clear and margin > self._steering.levels.noise
+        return (is_cheap or not task.clear) and self._effort.allows(mere_doubt=not is_cheap)
 
     def _tasks(self, line: TrackState) -> Iterator[Task]:
         """What is open on this track, and on the branches that explain its merges."""

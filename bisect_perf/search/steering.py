@@ -92,18 +92,20 @@ class Steering:
     def leave_no_room(
         self, steps: Sequence[Pair], whole: Pair, guide: Levels | None, threshold: float
     ) -> bool:
-        """Whether what the steps leave of the whole rise is a standard error short of the threshold."""
-        rest, error = _rest(self.levels, steps, whole)
-        if guide and rest < (1 - MOST_OF_THE_RISE) * self.levels.rise(*whole)[0]:
-            return min(rest + error, sum(_rest(guide, steps, whole))) < threshold
-        return rest + error < threshold
+        """Whether what the steps leave of the whole rise is surely short of the threshold."""
+        rest, _ = _rest(self.levels, steps, whole)
+        is_most = rest < (1 - MOST_OF_THE_RISE) * self.levels.rise(*whole)[0]
+        rests = (
+            _rest(levels, steps, whole) for levels in filter(None, (self.levels, guide if is_most else None))
+        )
+        return any(rest + SURE * error < threshold for rest, error in rests)
 
     def explain(self, steps: Sequence[Pair], whole: Pair, threshold: float) -> bool:
         """`leave_no_room`, after a few more runs if they could help. A close call then goes for the steps."""
         last_run = self._state.runs + GAUGE_RUNS
         while not self.leave_no_room(steps, whole, guide := self.guide(whole, threshold), threshold):
             rest, error = _rest(guide or self.levels, steps, whole)
-            levels = guide if guide and rest + error >= threshold else self.levels
+            levels = guide if guide and rest + SURE * error >= threshold else self.levels
             rest, error = _rest(levels, steps, whole)
             if rest - CLEAR * error > threshold or self._state.runs >= last_run:
                 return rest - error < threshold
