@@ -98,6 +98,9 @@ class Fakes:
     def after_build(self):
         pass
 
+    def run_together(self, plan):
+        return [RunRecord(position=at, started=0, seconds=1) for at in range(len(plan.environments))]
+
     def run_block(self, plan):
         self.plans.append(plan)
         runs = []

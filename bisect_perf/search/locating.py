@@ -120,8 +120,10 @@ class StepFinder:
         whole = self._trunk.span()
         if not (whole and self._has_culprit()):
             return False
-        steps = [(span.before, span.after) for span in self._steps]
-        return self._steering.leave_no_room(steps, (whole.before, whole.after), self._guide, self._threshold)
+        steps, ends = [(span.before, span.after) for span in self._steps], (whole.before, whole.after)
+        if self._guide and self._levels is not self._guide and self._steering.hold_most(steps, ends):
+            return True  # what the guide leaves open is on its own agenda
+        return self._steering.leave_no_room(steps, ends, self._levels, self._threshold)
 
     def _is_worth(self, task: Task) -> bool:
         """Once the whole rise is explained, a step that would be dear to confirm is left open."""
@@ -280,8 +282,12 @@ class StepFinder:
             graph = self._graph
             everything = Suspect(before=graph.older, after=graph.newer, candidates=graph.trunk.positions[-1])
             return Findings([], [], [everything], False, [])
-        agenda = self._agenda(self._steering.levels)
-        spans = [*self._abandoned, *(task.span for task in agenda), *self._merges.half_explained()]
+        agendas = map(self._agenda, filter(None, (self._guide, self._steering.levels)))
+        spans = [
+            *self._abandoned,
+            *dict.fromkeys(task.span for agenda in agendas for task in agenda),
+            *self._merges.half_explained(),
+        ]
         spans += self._trunk.out_of_reach()
         is_gradual = not self._has_culprit() and not spans and self._creeps(whole)
         self._levels = self._guide or self._levels

@@ -19,7 +19,7 @@ SAME_NOISE = 0.5  # the least correlation of the metric with CPU time, for that
 TRIAL_ROUNDS = 6
 MOST_AT_ONCE = 4
 GAUGE_RUNS = 24
-MOST_OF_THE_RISE = 0.7  # which steps must hold in the metric, for a guide to say that they hold all
+MOST_OF_THE_RISE = 0.7  # which steps must hold in the metric, for a guide to speak for the rest
 
 Pair = Sequence[str]
 
@@ -89,29 +89,29 @@ class Steering:
                 return rise
             self.sweep(levels, pair, "probe", max(error, levels.noise / 2))
 
-    def leave_no_room(
-        self, steps: Sequence[Pair], whole: Pair, guide: Levels | None, threshold: float
-    ) -> bool:
-        """Whether what the steps leave of the whole rise is surely short of the threshold."""
-        rest, _ = _rest(self.levels, steps, whole)
-        is_most = rest < (1 - MOST_OF_THE_RISE) * self.levels.rise(*whole)[0]
-        rests = (
-            _rest(levels, steps, whole) for levels in filter(None, (self.levels, guide if is_most else None))
-        )
-        return any(rest + SURE * error < threshold for rest, error in rests)
+    def leave_no_room(self, steps: Sequence[Pair], whole: Pair, levels: Levels, threshold: float) -> bool:
+        """Whether what the steps leave of the whole rise is short of the threshold, in those levels."""
+        rest, error = _rest(levels, steps, whole)
+        return rest + (SURE if levels is self.levels else 1) * error < threshold
+
+    def hold_most(self, steps: Sequence[Pair], whole: Pair) -> bool:
+        """In the metric. Only then may a guide speak for the rest."""
+        return _rest(self.levels, steps, whole)[0] < (1 - MOST_OF_THE_RISE) * self.levels.rise(*whole)[0]
 
     def explain(self, steps: Sequence[Pair], whole: Pair, threshold: float) -> bool:
-        """`leave_no_room`, after a few more runs if they could help. A close call then goes for the steps."""
+        """Whether they leave no room, after a few more runs if those help. A close call goes for the steps."""
         last_run = self._state.runs + GAUGE_RUNS
-        while not self.leave_no_room(steps, whole, guide := self.guide(whole, threshold), threshold):
-            rest, error = _rest(guide or self.levels, steps, whole)
-            levels = guide if guide and rest + SURE * error >= threshold else self.levels
+        while True:
+            guide = self.guide(whole, threshold)
+            levels = guide if guide and self.hold_most(steps, whole) else self.levels
             rest, error = _rest(levels, steps, whole)
-            if rest - CLEAR * error > threshold or self._state.runs >= last_run:
+            is_settled = (
+                self.leave_no_room(steps, whole, levels, threshold) or rest - CLEAR * error > threshold
+            )
+            if is_settled or self._state.runs >= last_run:
                 return rest - error < threshold
             vaguest = max([whole, *steps], key=lambda pair: levels.rise(*pair)[1])
             self.sweep(levels, vaguest, "remainder", max(levels.rise(*vaguest)[1], levels.noise / 2))
-        return True
 
     def _quietest(self, gap: float) -> Levels | None:
         usable = []

@@ -90,7 +90,7 @@ COSTS = st.lists(st.floats(min_value=0) | st.sampled_from([0, 1, math.inf]), min
 def test_any_costs_give_finite_figures(first, second, third):
     scripts = (lambda run, c=costs: Run({METRIC: c[run % len(c)]}) for costs in (first, second, third))
     search = Search(Scripted(*scripts, most_runs=100), 0.03, seed=1)
-    findings = search.locate(Graph.line("012"), METRIC, gap=1, seeking="slowdown")
+    *_, findings = search.locate(Graph.line("012"), METRIC, gap=1, seeking="slowdown")
     estimates = [step.estimate for step in findings.steps + findings.offsets]
     estimates.append(search.judge_ends("0", "2", [METRIC])[METRIC].estimate)
     for estimate in estimates:

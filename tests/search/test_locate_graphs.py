@@ -25,7 +25,7 @@ def graph(chains, effects, unbuildable=""):
 
 def locate(world, history=None, machine=machines.quiet):
     search = Search(SimulatedSampler(world, machine), 0.03, seed=1)
-    return search.locate(history or world.history(), METRIC, gap=0.4, seeking="slowdown")
+    return list(search.locate(history or world.history(), METRIC, gap=0.4, seeking="slowdown"))[-1]
 
 
 def suspects(findings):

@@ -27,7 +27,7 @@ def unresolved(findings):
 
 
 def locate(sampler, gap=0.5, seeking="slowdown"):
-    return Search(sampler, 0.03, seed=1).locate(sampler.world.history(), METRIC, gap=gap, seeking=seeking)
+    return list(Search(sampler, 0.03, seed=1).locate(sampler.world.history(), METRIC, gap=gap, seeking=seeking))[-1]
 
 
 def marks(findings):
@@ -197,7 +197,7 @@ def test_judged_ends_are_not_measured_again_and_a_replay_asks_the_same():
         sampler = sampler_for("0" * 41 + "3" * 23)
         search = Search(sampler, 0.03, seed=7)
         search.judge_ends("0", "63", [METRIC])
-        search.locate(Graph.line(list(sampler.world.parents)), METRIC, gap=0.67, seeking="slowdown")
+        list(search.locate(Graph.line(list(sampler.world.parents)), METRIC, gap=0.67, seeking="slowdown"))
         return sampler.blocks
 
     first = blocks()

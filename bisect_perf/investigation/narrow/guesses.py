@@ -13,7 +13,8 @@ from bisect_perf.investigation.narrow.searcher import Searcher
 from bisect_perf.investigation.narrow.suspects import Guess, Suspects
 from bisect_perf.investigation.notes import Notes
 
-FIRST_UNDOS, ALL_UNDOS = (4, 0.08), (10, 0.01)  # how many suspects, of what chance at least
+WORTH_AN_UNDO, MOST_IN_VAIN = 0.05, 4  # a suspect's least chance; undos that run and change nothing
+LAST_RESORT, MOST_SUSPECTS = 0.005, 10  # the same where nothing builds
 MOST_WRONG = 2  # guesses, of which only the first may lack an undo
 SLOW_BUILD = 5.0  # seconds, from which rewinding saves time
 
@@ -43,7 +44,7 @@ def against_parents(
     """Returns whether they explain all of the lead."""
     base = replace(base, compiled=all(end.is_compiled(lead.package) for end in (lead.before, lead.after)))
     guesses = chain(
-        suspects.undone_alone(suspects.likeliest(*FIRST_UNDOS)),
+        suspects.undone_alone(suspects.likeliest(WORTH_AN_UNDO), MOST_IN_VAIN),
         suspects.by_rewinding() if may_rewind else (),
         suspects.unsupported(),
     )
@@ -76,9 +77,9 @@ def against_parents(
 
 def by_undoing(lead: Lead, suspects: Suspects, searcher: Searcher) -> Iterator[Found]:
     """The newest suspect is tried first: it may have switched on the code that an older one added."""
-    alone = suspects.newest_first(suspects.likeliest(*ALL_UNDOS))
+    alone = suspects.newest_first(suspects.likeliest(LAST_RESORT)[:MOST_SUSPECTS])
     confirmed: list[Lead] = []
-    for guess in chain(suspects.by_rewinding(), suspects.undone_alone(alone)):
+    for guess in chain(suspects.by_rewinding(), suspects.undone_alone(alone, MOST_SUSPECTS)):
         assert guess.undo
         before, after = map(searcher.measurer.environment, guess.undo)
         commits = Commits(suspects.repository, [guess.commit], (guess.parent, guess.commit))

@@ -37,7 +37,6 @@ class Suspects:
         self.repository, (self._older, self._newer) = sources.repository(lead.package), span
         self._commits = self.repository.ordinary_commits(*span)
         self._ruled_out = set(sources.project(lead.package).skipped)
-        self._tried: set[str] = set()
         own = lead.after.spec
         is_its_own = own.package and own.package.name == lead.package and (own.published or own.commit)
         self._whole = own if is_its_own else base.at(Published(lead.after.venv.pins[lead.package].version))
@@ -51,29 +50,29 @@ class Suspects:
         self._ruled_out.add(commit)
         self.hints = {other: chance for other, chance in self.hints.items() if other != commit}
 
-    def likeliest(self, most: int, least_chance: float) -> list[str]:
+    def likeliest(self, least_chance: float) -> list[str]:
         ranked = sorted(self.hints, key=lambda commit: -self.hints[commit])
-        return [each for each in ranked if self.hints[each] >= least_chance and each not in self._ruled_out][
-            :most
-        ]
+        return [each for each in ranked if self.hints[each] >= least_chance and each not in self._ruled_out]
 
     def newest_first(self, commits: Sequence[str]) -> list[str]:
         return sorted(commits, key=self._commits.index)
 
     def unsupported(self) -> Iterator[Guess]:
-        for commit in self.likeliest(1, LIKELY):
+        for commit in self.likeliest(LIKELY)[:1]:
             yield Guess(self.repository.parents(commit)[0], commit)
 
-    def undone_alone(self, commits: Sequence[str]) -> Iterator[Guess]:
+    def undone_alone(self, commits: Sequence[str], most_in_vain: int) -> Iterator[Guess]:
         """Those whose own Python changes make the difference."""
         for commit in (each for each in commits if each not in self._ruled_out):
-            for parent in self.repository.parents(commit):
+            for parent in self.repository.parents(commit):  # a root has none
                 undone = self._undone(parent, commit, f"without {commit[:8]}")
                 if restores := self._restores(undone):
                     yield Guess(parent, commit, (undone, self._whole))
-                elif restores is not None and commit not in self._tried:
-                    self.hints = {**self.hints, commit: CLEARED * self.hints.get(commit, 0)}
-                self._tried.add(commit)
+                elif restores is not None:
+                    self.hints = {**self.hints, commit: CLEARED * self.hints[commit]}
+                    most_in_vain -= 1
+            if not most_in_vain:
+                return
 
     def by_rewinding(self) -> Iterator[Guess]:
         """A search of the Python files' history alone, where those run beside the newer binaries."""
