@@ -6,11 +6,12 @@ from pathlib import Path
 from packaging.tags import Tag
 from packaging.version import Version
 
+from bisect_perf.builds.recipe import Commit
 from bisect_perf.builds.wheels import Wheel
 from bisect_perf.environments.environment import Environment
 from bisect_perf.environments.frozen import read_frozen
 from bisect_perf.environments.sources import Sources
-from bisect_perf.environments.spec import Package, Pin
+from bisect_perf.environments.spec import Package, Pin, Undone
 from bisect_perf.environments.venvs import Venv
 from bisect_perf.errors import Fault
 from bisect_perf.history.catalog import Catalog
@@ -42,10 +43,11 @@ class Fakes:
         self.versions = {}  # by package
         self.cost = self.stale_cost = None  # the second, if given, is that of incremental builds
         self.broken, self.compiled = set(), set()
+        self.undone = lambda older, newer: None  # the version that an undo gives, if it changes anything
 
-    def bisect(self, good, bad, **given):
+    def bisect(self, good, bad, profiler=None, **given):
         return bisect(
-            None, *self._parts(Settings(good=good, bad=bad, python=sys.executable, **given), [good, bad])
+            profiler, *self._parts(Settings(good=good, bad=bad, python=sys.executable, **given), [good, bad])
         )
 
     def compare(self, *sides, **given):
@@ -75,10 +77,13 @@ class Fakes:
     def pins(self, spec):
         pins = {pin.name: pin for pin in spec.surroundings.pins}
         if spec.package:
-            pins[spec.package.name] = Pin(
-                spec.package.name, spec.commit.hash if spec.commit else spec.origin.version
-            )
+            pins[spec.package.name] = Pin(spec.package.name, self._version(spec.origin))
         return pins
+
+    def _version(self, origin):
+        if isinstance(origin, Undone):
+            return self.undone(origin.older, origin.newer) or self._version(origin.base)
+        return origin.hash if isinstance(origin, Commit) else origin.version
 
     def make(self, spec):
         pins, path = self.pins(spec), self.folder / spec.id

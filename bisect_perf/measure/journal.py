@@ -47,6 +47,7 @@ _KEY_BUILD_OPTIONS = (
 )
 # These may differ, so that a run stopped by a limit can go on with a higher one. Format 1 hashes them so.
 _KEY_CONSTANTS = {"max_time": None, "max_runs": 0, "check_latest": False, "cluster": "", "profile": True}
+_ALIKE = (("ends",), ("probe", "remainder"))  # purposes whose runs can stand in for one another
 
 
 class Header(BaseModel):
@@ -149,7 +150,26 @@ class Journal:
     def recall(self, purpose: str, environments: Sequence[str]) -> Block | None:
         """Each block answers once."""
         blocks = self._blocks.get((purpose, *environments))
-        return blocks.popleft() if blocks else None
+        return blocks.popleft() if blocks else self._borrowed(purpose, environments)
+
+    def _borrowed(self, purpose: str, environments: Sequence[str]) -> Block | None:
+        """From a block in another order, as another release's search leaves them."""
+        alike = next((group for group in _ALIKE if purpose in group), ())
+        for blocks in (blocks for key, blocks in self._blocks.items() if key[0] in alike):
+            for block in blocks:
+                left, runs = {run.position: run for run in block.runs}, []
+                for position, wanted in enumerate(environments):
+                    fitting = (
+                        at for at, run in left.items() if block.environments[at] == wanted and run.readings
+                    )
+                    if (at := next(fitting, None)) is not None:
+                        runs.append(left.pop(at).model_copy(update={"position": position}))
+                if len(runs) == len(environments):
+                    blocks.remove(block)
+                    rest = block.model_copy(update={"runs": list(left.values())})
+                    self._blocks[(purpose,)].append(rest)
+                    return Block(purpose=purpose, environments=list(environments), runs=runs)
+        return None
 
     def discard(self) -> None:
         self.path.unlink(missing_ok=True)

@@ -99,7 +99,7 @@ class Steering:
         return _rest(self.levels, steps, whole)[0] < (1 - MOST_OF_THE_RISE) * self.levels.rise(*whole)[0]
 
     def explain(self, steps: Sequence[Pair], whole: Pair, threshold: float) -> bool:
-        """Whether they leave no room, after a few more runs if those help. A close call goes for the steps."""
+        """Whether they leave no room, after a few more runs if need be. A close call goes for them."""
         last_run = self._state.runs + GAUGE_RUNS
         while True:
             guide = self.guide(whole, threshold)

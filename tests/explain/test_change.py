@@ -89,7 +89,9 @@ def test_the_pull_request_is_the_merge_that_brought_the_commit(repository):
 
 def test_only_edited_functions_are_touched(repository):
     before = "class A:\n  def f(self): return 1\n  def g(self): return 2\nclass B:\n  def f(self): return 3\n"
-    after = before.replace("return 1", "return slow()").replace("return 2", '"Doc"; return 2  # why')
+    after = before.replace("return 1", "return slow()").replace(
+        "return 2", '\n    """Doc\ndef not_one():"""\n    return 2  # why'
+    )
     native = 'namespace n {\nint A::same() { return "}"[0]; }\ntemplate <class T> T edited() { %s; }\n}'
     repository.commit("Add", {"src/w/a.py": before, "w.cpp": native % 1, "w.pyx": "def a(x):\n  pass\n"})
     files = {"src/w/a.py": "def slow(): pass\n" + after, "w.cpp": native % 2, "w.pyx": "def a(x):\n  b()\n"}

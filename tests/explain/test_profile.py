@@ -53,8 +53,8 @@ def profile_difference(tmp_path):
         return None if finished.timed_out else finished.status
 
     with closing(Runner(tmp_path)) as runner:
-        yield lambda *sides, direction=1, **options: profile.profile_difference(
-            *sides, run, aim=Aim(direction), **options
+        yield lambda before, after, change, run_seconds, direction=1: profile.profile_difference(
+            profile.Pair(before, after, run, run_seconds, Aim(direction)), change
         )
 
 

@@ -62,7 +62,7 @@ def test_a_difference_that_fresh_runs_do_not_show_is_not_named(fakes):
 
     answer = fakes.bisect("1", "2", releases_only=True)
 
-    assert (answer.outcome, answer.culprits) == ("inconclusive", [])
+    assert (answer.outcome, answer.culprits) == ("no-regression", [])
 
 
 def test_whole_investigations_on_the_simulator():

@@ -150,3 +150,20 @@ def test_the_display_can_abort_a_wait(laptop):
     with pytest.raises(KeyboardInterrupt), Pacer([], laptop, delay=100, on_wait=abort) as pacer:
         block(pacer, laptop)
     assert laptop.time == 0
+
+
+@pytest.mark.parametrize("reading", ["stalled_seconds", "stolen_seconds", "throttle_events"])
+def test_no_pause_is_tried_where_other_work_explains_the_slowness(reading):
+    laptop, lost = Laptop(math.inf, 10), [0.0]
+    sensor = Sensor("load", lambda: SensorReading(**{reading: lost[0] * ("seconds" in reading)}), When.AROUND)
+
+    def run(_):
+        extra = 1.5 * (laptop.now() > 30)
+        lost[0] += extra
+        return laptop.work(2 + extra)
+
+    with Pacer([sensor], laptop) as pacer:
+        for _ in range(100):
+            pacer.run_block("ab", run, float)
+
+    assert (pacer.summary().waited == 0) == ("seconds" in reading)

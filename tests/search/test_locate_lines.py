@@ -27,7 +27,9 @@ def unresolved(findings):
 
 
 def locate(sampler, gap=0.5, seeking="slowdown"):
-    return list(Search(sampler, 0.03, seed=1).locate(sampler.world.history(), METRIC, gap=gap, seeking=seeking))[-1]
+    return list(
+        Search(sampler, 0.03, seed=1).locate(sampler.world.history(), METRIC, gap=gap, seeking=seeking)
+    )[-1]
 
 
 def marks(findings):
@@ -142,7 +144,7 @@ def test_running_out_keeps_the_culprit_in_what_is_reported(most_runs):
 
 def test_a_revision_that_stops_working_does_not_undo_or_repeat_its_step():
     class Decaying(SimulatedSampler):
-        def run_block(self, order, purpose, metrics):
+        def run_block(self, order, purpose, metrics, may_cut):
             if purpose == "remainder" and "5" in order:
                 raise Untestable("5")
             return super().run_block(order, purpose, metrics)

@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from bisect_perf.builds.recipe import Commit
 from bisect_perf.environments.spec import Package, Pin, Published, Spec, Surroundings
-from bisect_perf.measure.journal import Journal, journal_key
+from bisect_perf.measure.journal import Block, Journal, RunRecord, journal_key
 from bisect_perf.report.files import load_result
 from bisect_perf.settings import BuildOptions, Settings
 from bisect_perf.system.pythons import Python
@@ -38,6 +38,25 @@ def test_a_journal_of_format_1(tmp_path):
     assert (journal.seed, journal.started, journal.builds["a1"].failure) == (7, {"a1"}, "does not build")
     assert (run.readings, run.conditions.temperature) == ({"step": Reading(0.01, "s", "lower")}, 50)
     assert journal.recall("ends", ["f1"]) is None
+
+
+def test_blocks_in_another_order_still_steer_and_never_confirm(tmp_path):
+    journal = Journal(tmp_path / "journal")
+    runs = [
+        RunRecord(position=n, started=0, seconds=n, readings={"t": Reading(1, "s", "lower")})
+        for n in range(4)
+    ]
+    for purpose in ("remainder", "confirm"):
+        journal.add(Block(purpose=purpose, environments=list("abba"), runs=runs))
+    journal = Journal(journal.path)
+
+    assert journal.recall("confirm", "baab") is journal.recall("probe", "ac") is None
+    halves = [journal.recall("probe", "ba").runs for _ in range(2)]
+    assert [[(run.position, run.seconds) for run in half] for half in halves] == [
+        [(0, 1), (1, 0)],
+        [(0, 2), (1, 3)],
+    ]
+    assert journal.recall("probe", "ba") is None
 
 
 def test_the_same_command_finds_a_journal_of_format_1(monkeypatch):

@@ -166,3 +166,18 @@ def test_bytecode_is_no_state_and_an_output_is(desk):
 
     assert not desk.script("import helper").watch().left_state
     assert desk.script("open('out', 'w')").watch().left_state
+
+
+@pytest.mark.parametrize(
+    ("code", "is_read_only"),
+    [
+        ("import os; print(open('data.txt').read(), file=open(os.devnull, 'w'))", True),
+        ("import os; open('scratch', 'w').close(); os.remove('scratch')", False),
+        ("open('data.txt', 'a').write('more')", False),
+    ],
+)
+def test_a_run_that_writes_anything_is_not_read_only(desk, code, is_read_only):
+    desk.write("data.txt", "text")
+    desk.script(code)
+
+    assert desk.watch().is_read_only == is_read_only

@@ -11,7 +11,7 @@ from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Spec
 from bisect_perf.history.repository import Repository
 from bisect_perf.investigation.clean import clean_builds, in_doubt
-from bisect_perf.investigation.narrow.leads import Commits, Found, Lead, Question, each_lead, or_else
+from bisect_perf.investigation.narrow.leads import Commits, Found, Lead, Question, or_else
 from bisect_perf.investigation.narrow.searcher import Searcher
 from bisect_perf.investigation.notes import Notes
 from bisect_perf.measure.measurer import Measurer
@@ -84,10 +84,9 @@ def search_commits(
         for found in searcher.locate(history, lead, title, strict=True):
             kept = _on_clean_builds(found, searcher)
             seen, confirmed = seen + found, confirmed + kept
-            yield from each_lead(
-                [Found(kept.leads, stages=kept.stages)],
-                lambda each: _followed(each, searcher, sources, notes),
-            )
+            for each in kept.leads:
+                yield Found(stages=kept.stages)
+                yield from _followed(each, searcher, sources, notes)
         measured = [measurer.specs[point.revision] for point in seen.stages[0].curve]
         hidden = not seen.leads and bool(in_doubt(measured, measurer))
         if (hidden or len(confirmed.leads) < len(seen.leads)) and not (
