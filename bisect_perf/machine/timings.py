@@ -9,6 +9,7 @@ from statistics import median
 RECENT = 8
 ENOUGH = 3  # runs, for a revision to serve as a reference
 CLEAR_SLOWDOWN = 0.1
+CONTENTION_SEEN = 1 / 3  # of what it costs a run, at least: the counters average over cores
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Timings:
     def is_crowded_out(self) -> bool:
         """Whether other work accounts for the slowdown. A workload's own threads always contend alike."""
         lost = self.contention - self._calmest
-        return lost > CLEAR_SLOWDOWN / 2 and self._slowdown - lost < self.clear_slowdown
+        return lost > max(CLEAR_SLOWDOWN / 2, CONTENTION_SEEN * self._slowdown)
 
     @property
     def clear_slowdown(self) -> float:
