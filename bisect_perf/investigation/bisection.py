@@ -105,6 +105,7 @@ def _traced(judged: Judged, ends: Ends, searcher: Searcher, sources: Sources, no
                 found += checked
                 if checked.leads and key not in leads:
                     leads[key] = checked.leads[0]
+                    searcher.search.account_for(leads[key].share * judged.gap)
                     notes.observer.note(_news(leads[key], sum(each.share for each in leads.values())))
     return found.leading_to(sorted(leads.values(), key=lambda lead: -lead.share))
 

@@ -142,6 +142,10 @@ class Search:
             self._state, graph, self._steering(metric, seeking), self._min_effect, gap, strict
         ).run()
 
+    def account_for(self, rise: float) -> None:
+        """What a stage found as a step, a narrower one has measured better."""
+        self._state.accounted += rise
+
     def threshold(self, gap: float) -> float:
         return threshold_for(self._min_effect, gap)
 

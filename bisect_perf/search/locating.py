@@ -90,6 +90,7 @@ class StepFinder:
                     if not self._turn():
                         break
                 if len(self._steps) > known:
+                    self._effort.found_step()
                     yield self._findings()
                     if self._has_culprit():
                         self._effort.renew()
@@ -125,13 +126,16 @@ class StepFinder:
             return True  # what the guide leaves open is on its own agenda
         return self._steering.leave_no_room(steps, ends, self._levels, self._threshold)
 
+    def _seems_explained(self) -> bool:
+        """By the culprits that this stage's steps have led to."""
+        return (
+            not self._strict and self._has_culprit() and self._steering.seems_accounted_for(self._threshold)
+        )
+
     def _is_worth(self, task: Task) -> bool:
-        """Once the whole rise is explained, a step that would be dear to confirm is left open."""
-        if not self._is_explained():
-            return self._effort.allows(mere_doubt=task.mere_doubt(self._threshold))
-        margin = abs(task.rise) + task.error - PROVEN_PART * self._threshold
-        is_cheap = task.clear and margin > self._steering.levels.noise
-        return (is_cheap or not task.clear) and self._effort.allows(mere_doubt=not is_cheap)
+        if self._is_explained() or self._seems_explained():
+            return self._effort.can_spare(is_clear=task.clear)
+        return self._effort.allows(mere_doubt=task.mere_doubt(self._threshold))
 
     def _tasks(self, line: TrackState) -> Iterator[Task]:
         """What is open on this track, and on the branches that explain its merges."""
@@ -282,10 +286,12 @@ class StepFinder:
             graph = self._graph
             everything = Suspect(before=graph.older, after=graph.newer, candidates=graph.trunk.positions[-1])
             return Findings([], [], [everything], False, [])
-        agendas = map(self._agenda, filter(None, (self._guide, self._steering.levels)))
+        signals = filter(None, (self._guide, self._steering.levels))
+        tasks = [task for levels in signals for task in self._agenda(levels)]
+        tasks = [task for task in tasks if task.clear] if self._seems_explained() else tasks
         spans = [
             *self._abandoned,
-            *dict.fromkeys(task.span for agenda in agendas for task in agenda),
+            *dict.fromkeys(task.span for task in tasks),
             *self._merges.half_explained(),
         ]
         spans += self._trunk.out_of_reach()

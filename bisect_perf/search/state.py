@@ -28,6 +28,7 @@ class SearchState:
         self.random = random.Random(seed)
         self.blocks: list[list[Observation]] = []
         self.runs = 0
+        self.accounted = 0.0  # the log ratio that the culprits of all stages hold so far
         self.proven: dict[tuple[str, str, str], Proof] = {}  # by the two builds and the metric
         self._builds: dict[str, str] = {}  # revision to the first revision with the same files
         self._by_fingerprint: dict[str, str] = {}

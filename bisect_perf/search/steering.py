@@ -10,7 +10,7 @@ from bisect_perf.search.sampler import CPU_TIME, SHARED_CORE, Purpose
 from bisect_perf.search.state import SearchState
 
 LONGEST_SWEEPS = 24  # runs in one block
-QUIETER = 1.5  # how much less noise, against the gap, a signal must have than the metric
+QUIETER = {CPU_TIME: 1.5, SHARED_CORE: 1}  # how many times less noise each must have than the metric
 CLEAR = 3.0  # standard errors by which it must show the gap
 SURE = 2.0  # standard errors that put a rise on one side of a level
 APART = 2.5  # standard errors by which the two may differ on any stretch
@@ -19,7 +19,7 @@ SAME_NOISE = 0.5  # the least correlation of the metric with CPU time, for that
 TRIAL_ROUNDS = 6
 MOST_AT_ONCE = 4
 GAUGE_RUNS = 24
-MOST_OF_THE_RISE = 0.7  # which steps must hold in the metric, for a guide to speak for the rest
+MOST_OF_THE_RISE = 0.5  # which steps must surely hold in the metric, for a guide to speak for the rest
 
 Pair = Sequence[str]
 
@@ -36,6 +36,7 @@ class Steering:
         self.levels = Levels(state, metric, sign)
         names = [name for name in (CPU_TIME, SHARED_CORE) if ends and name != metric]
         self._signals = {name: Levels(state, name, sign) for name in names}
+        self._quieter: set[str] = set()
         self._has_tried_sharing = False
 
     def guide(self, revisions: Sequence[str], threshold: float) -> Levels | None:
@@ -51,7 +52,8 @@ class Steering:
             (rises, errors), (quiet, quiet_errors) = (
                 each.rises(revisions) for each in (self.levels, quietest)
             )
-            if (np.abs(rises - quiet) > APART * np.hypot(errors, quiet_errors) + threshold / 2).any():
+            margins = APART * np.hypot(errors, quiet_errors) + np.maximum(threshold / 2, np.abs(quiet) / 4)
+            if (np.abs(rises - quiet) > margins).any():
                 self._signals.clear()
                 return None
         return quietest
@@ -90,13 +92,19 @@ class Steering:
             self.sweep(levels, pair, "probe", max(error, levels.noise / 2))
 
     def leave_no_room(self, steps: Sequence[Pair], whole: Pair, levels: Levels, threshold: float) -> bool:
-        """Whether what the steps leave of the whole rise is short of the threshold, in those levels."""
+        """Whether what the steps leave of the whole rise is surely short of the threshold."""
         rest, error = _rest(levels, steps, whole)
         return rest + (SURE if levels is self.levels else 1) * error < threshold
 
+    def seems_accounted_for(self, threshold: float) -> bool:
+        """Whether the culprits of all stages hold the gap, by the metric's present figures."""
+        held = self._state.accounted
+        return bool(self._ends and held) and self.levels.rise(*self._ends)[0] - held < threshold / 2
+
     def hold_most(self, steps: Sequence[Pair], whole: Pair) -> bool:
         """In the metric. Only then may a guide speak for the rest."""
-        return _rest(self.levels, steps, whole)[0] < (1 - MOST_OF_THE_RISE) * self.levels.rise(*whole)[0]
+        rest, error = _rest(self.levels, steps, whole)
+        return rest + SURE * error < (1 - MOST_OF_THE_RISE) * self.levels.rise(*whole)[0]
 
     def explain(self, steps: Sequence[Pair], whole: Pair, threshold: float) -> bool:
         """Whether they leave no room, after a few more runs if need be. A close call goes for them."""
@@ -108,20 +116,23 @@ class Steering:
             is_settled = (
                 self.leave_no_room(steps, whole, levels, threshold) or rest - CLEAR * error > threshold
             )
-            if is_settled or self._state.runs >= last_run:
+            is_enough = self._state.runs >= last_run - GAUGE_RUNS * 2 // 3 * (rest < threshold / 2)
+            if is_settled or is_enough:
                 return rest - error < threshold
             vaguest = max([whole, *steps], key=lambda pair: levels.rise(*pair)[1])
             self.sweep(levels, vaguest, "remainder", max(levels.rise(*vaguest)[1], levels.noise / 2))
 
     def _quietest(self, gap: float) -> Levels | None:
-        usable = []
-        for signal in self._signals.values():
+        """Noise comes in spells, so a signal that has once been the quieter stays in use."""
+        for name, signal in self._signals.items():
             signal.scale = 1
             rise, error = signal.rise(*self._ends)
-            if gap > 0 and rise > CLEAR * error:
+            if gap > 0 and rise > 0:
                 signal.scale = gap / rise  # a process also spends time that the metric leaves out
-                usable += [signal] * (QUIETER * signal.noise < self.levels.noise)
-        return min(usable, key=lambda signal: signal.noise, default=None)
+                if rise > CLEAR * error and QUIETER[name] * signal.noise < self.levels.noise:
+                    self._quieter.add(name)
+        usable = [signal for name, signal in self._signals.items() if name in self._quieter]
+        return usable[-1] if usable else None
 
     def _try_sharing(self) -> None:
         self._has_tried_sharing = True
