@@ -41,7 +41,9 @@ class VerifyOptions(TypedDict, total=False):
 
 class CompareOptions(VerifyOptions, total=False):
     package: Annotated[str, WHAT, "NAME[EXTRAS]", "The package, where the script does not show it."]
-    releases_only: Annotated[bool, WHAT, "", "Stop at the pair of releases."]
+    releases_only: Annotated[
+        bool, WHAT, "", "Build nothing from git. With --repo, undos may still name the commit."
+    ]
     with_: Annotated[Several, RUNS, "REQUIREMENT", "Another package that the workload needs."]
     as_of: Annotated[str | date, RUNS, "DATE", "Resolve dependencies as of this date."]
     fresh: Annotated[bool, RUNS, "", "Start every run with none of the files that earlier runs wrote."]
@@ -63,7 +65,7 @@ class CompareOptions(VerifyOptions, total=False):
 class BisectOptions(CompareOptions, total=False):
     check_latest: Annotated[bool, WHAT, "", "Also say whether the newest code is still slow."]
     skip: Annotated[Several, BUILDS, "REV..REV", "Commits not to test."]
-    no_profile: Annotated[bool, RESULTS, "", "Do not profile the culprit."]
+    no_profile: Annotated[bool, RESULTS, "", "Profile neither for suspects nor for the report."]
 
 
 def settings_from(

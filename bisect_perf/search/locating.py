@@ -20,7 +20,7 @@ from bisect_perf.search.merges import Merges
 from bisect_perf.search.probes import caution, next_probe
 from bisect_perf.search.sampler import OutOfBudget, Progress, Purpose, Untestable
 from bisect_perf.search.state import SearchState
-from bisect_perf.search.steering import Steering
+from bisect_perf.search.steering import Pair, Steering
 from bisect_perf.search.stretches import WORTH_HALVING, openings
 from bisect_perf.search.tracks import Span, TrackState
 from bisect_perf.search.verdicts import LARGEST_LOG, Proof, normal_estimate
@@ -118,10 +118,9 @@ class StepFinder:
 
     def _is_explained(self) -> bool:
         """Whether the steps so far leave no room for another between the ends."""
-        whole = self._trunk.span()
-        if not (whole and self._has_culprit()):
+        if not (self._trunk.span() and self._has_culprit()):
             return False
-        steps, ends = [(span.before, span.after) for span in self._steps], (whole.before, whole.after)
+        steps, ends = self._steps_and_ends()
         if self._guide and self._levels is not self._guide and self._steering.hold_most(steps, ends):
             return True  # what the guide leaves open is on its own agenda
         return self._steering.leave_no_room(steps, ends, self._levels, self._threshold)
@@ -135,7 +134,16 @@ class StepFinder:
     def _is_worth(self, task: Task) -> bool:
         if self._is_explained() or self._seems_explained():
             return self._effort.can_spare(is_clear=task.clear)
+        # What a guide cannot see has had next to no runs.
+        is_unseen = self._levels is not self._guide and self._steering.has_guided and self._has_culprit()
+        if is_unseen and self._steering.leave_much(*self._steps_and_ends()):
+            return self._effort.allows(mere_doubt=False)
         return self._effort.allows(mere_doubt=task.mere_doubt(self._threshold))
+
+    def _steps_and_ends(self) -> tuple[list[Pair], Pair]:
+        whole = self._trunk.span()
+        assert whole
+        return [(span.before, span.after) for span in self._steps], (whole.before, whole.after)
 
     def _tasks(self, line: TrackState) -> Iterator[Task]:
         """What is open on this track, and on the branches that explain its merges."""
@@ -286,15 +294,15 @@ class StepFinder:
             graph = self._graph
             everything = Suspect(before=graph.older, after=graph.newer, candidates=graph.trunk.positions[-1])
             return Findings([], [], [everything], False, [])
-        signals = filter(None, (self._guide, self._steering.levels))
-        tasks = [task for levels in signals for task in self._agenda(levels)]
+        tasks = self._agenda(self._steering.levels) or (self._agenda(self._guide) if self._guide else [])
         tasks = [task for task in tasks if task.clear] if self._seems_explained() else tasks
         spans = [
             *self._abandoned,
-            *dict.fromkeys(task.span for task in tasks),
+            *(task.span for task in tasks),
             *self._merges.half_explained(),
         ]
         spans += self._trunk.out_of_reach()
+        self._levels = self._steering.levels
         is_gradual = not self._has_culprit() and not spans and self._creeps(whole)
         self._levels = self._guide or self._levels
         confirmed = without_backports(sorted(self._steps.values(), key=lambda step: -abs(step.share)))

@@ -39,6 +39,10 @@ class Steering:
         self._quieter: set[str] = set()
         self._has_tried_sharing = False
 
+    @property
+    def has_guided(self) -> bool:
+        return bool(self._quieter)
+
     def guide(self, revisions: Sequence[str], threshold: float) -> Levels | None:
         """One that parts from the metric among these revisions is never used again."""
         if not (self._signals and self._state.has_read(CPU_TIME, self._ends[0])):
@@ -105,6 +109,10 @@ class Steering:
         """In the metric. Only then may a guide speak for the rest."""
         rest, error = _rest(self.levels, steps, whole)
         return rest + SURE * error < (1 - MOST_OF_THE_RISE) * self.levels.rise(*whole)[0]
+
+    def leave_much(self, steps: Sequence[Pair], whole: Pair) -> bool:
+        rest, error = _rest(self.levels, steps, whole)
+        return rest > error + (1 - MOST_OF_THE_RISE) / 2 * self.levels.rise(*whole)[0]
 
     def explain(self, steps: Sequence[Pair], whole: Pair, threshold: float) -> bool:
         """Whether they leave no room, after a few more runs if need be. A close call goes for them."""
