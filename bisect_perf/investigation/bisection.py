@@ -132,7 +132,8 @@ def _judged_strictly(
     """With no step to show for it, the difference between the ends is itself the answer."""
     quiet = replace(notes, texts=[])
     again = judge(judged.good, judged.bad, settings, search, measurer, quiet, strict=True)
-    return replace(again, metric=judged.metric) if again.regressed else again
+    as_searched = replace(again, metric=judged.metric)
+    return as_searched if as_searched.regressed else again
 
 
 def _whole_gap(judged: Judged, question: Question, measurer: Measurer) -> Lead:

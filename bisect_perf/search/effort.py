@@ -20,6 +20,9 @@ class Effort:
         self._run_limit = self._doubt_limit = state.runs + FIRST_RUNS
         self._build_limit = self._spare_limit = math.inf
         self._spare = 0
+        if state.accounted:  # another stage has a culprit
+            self.renew()
+            self._doubt_limit, self._spare_limit = self._run_limit, math.inf
 
     def found_step(self) -> None:
         self._spare = self._spare or max(SPARE_RUNS, self._state.runs - self._start)

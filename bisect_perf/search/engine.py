@@ -18,6 +18,7 @@ __all__ = ["FALSE_BLAME_BOUND", "Search"]
 
 FALSE_ALARM = 0.01  # of calling any metric slower that is not, in one judgement or comparison
 FALSE_START = 0.01  # per look, of going on to a search that finds nothing
+PLAIN_GAP = math.log(1.2)  # at which a glance at the ends is enough to go on
 MISSED_SWAP = 0.1  # per look, of calling the ends "same" when the slow one is faster by the minimum effect
 COMPARE_LOOKS = 9  # 222 runs of each side
 FURTHER_LOOKS = 2  # for a side's unclear metrics, once another has shown a difference
@@ -59,9 +60,9 @@ class Search:
                 return dict.fromkeys(names, Judgement("same", NO_DIFFERENCE))
             if not strict:
                 experiment.glance(metrics)
-                glanced = {name: experiment.glanced(name) for name in names}
-                if all(self._is_large(glanced[name]) for name in metrics):
-                    return glanced
+                plain = max(PLAIN_GAP, self._min_effect)
+                if all(experiment.glanced(name, plain).verdict == "slower" for name in metrics):
+                    return {name: experiment.glanced(name, self._min_effect) for name in names}
             last_look = False
             while experiment.looks < self._most_looks:
                 experiment.advance(metrics)
@@ -164,9 +165,6 @@ class Search:
             sign = 1 if seeking == "slowdown" else -1
             self._steerings[metric, seeking] = Steering(self._state, metric, sign, self._ends)
         return self._steerings[metric, seeking]
-
-    def _is_large(self, judgement: Judgement) -> bool:
-        return judgement.verdict == "slower" and math.log(judgement.estimate.interval[0]) > self._min_effect
 
     def _seems_slower(self, experiment: Experiment, metric: str, among: int) -> bool:
         return experiment.evidence(metric).verdict(self._min_effect, FALSE_START / among) == "slower"

@@ -23,7 +23,6 @@ ROUNDS = (6, 10, 10, 12, 16, 24, 32, 48, 64, 96, 128, 192)  # runs of each side 
 WEIGHTS = (2.0, 2.6, *(math.sqrt(rounds) for rounds in ROUNDS[2:]))  # small looks tell less per run
 BLOCK_RUNS = 8
 GLANCE_RUNS = 3  # of each side
-PLAIN_GAP = math.log(1.2)  # between the nearest runs of two sides; or twice a side's own range
 
 
 @dataclass
@@ -91,12 +90,12 @@ class Experiment:
         enough = next(n for n in count() if min(order[:n].count(side) for side in order) >= GLANCE_RUNS)
         self._run_first_look(enough, metrics)
 
-    def glanced(self, metric: str) -> Judgement:
-        """Unclear unless the two sides are so far apart that nobody would run more."""
+    def glanced(self, metric: str, least: float) -> Judgement:
+        """Unclear unless the sides' nearest runs are `least` apart, and twice either side's range."""
         look = Batch(self._first_runs, crossover=False).look(1, metric, self._state.ruler(metric), 1)
         if look is None or any(sample.timed_out for _, sample in self._first_runs):
             return Judgement("unclear", NO_DIFFERENCE)
-        margin = max(PLAIN_GAP, 2 * np.ptp(look.high), 2 * np.ptp(look.low))
+        margin = max(least, 2 * np.ptp(look.high), 2 * np.ptp(look.low))
         verdict: Verdict = "slower" if look.high.min() - look.low.max() > margin else "unclear"
         verdict = "faster" if look.low.min() - look.high.max() > margin else verdict
         costs = [sample.costs[metric] for _, sample in self._first_runs]

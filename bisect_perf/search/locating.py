@@ -92,17 +92,23 @@ class StepFinder:
                 if len(self._steps) > known:
                     self._effort.found_step()
                     yield self._findings()
-                    if self._has_culprit():
-                        self._effort.renew()
+                    self._take_stock()
         yield self._findings()
+
+    def _take_stock(self) -> None:
+        if self._has_culprit():
+            if not self._strict:
+                with suppress(Untestable):
+                    self._steering.check_the_gap(self._threshold)
+            self._effort.renew()
 
     def _turn(self) -> bool:
         for line in (self._trunk, *self._merges.lines()):
             line.reach_ends(self._metric)
         whole = self._trunk.span()
         self._guide = self._steering.guide(whole.testable(), self._threshold) if whole else None
-        # The metric has the last word on what is left.
-        for levels in filter(None, (self._guide, self._steering.levels)):
+        # The metric has the last word on what is left: CPU time also has steps of its own, as in imports.
+        for levels in filter(None, (None if self._seems_explained() else self._guide, self._steering.levels)):
             for task in self._agenda(levels):
                 if self._is_worth(task):
                     self._announce(task)
@@ -191,7 +197,7 @@ class StepFinder:
             self._merges.open(span)
         elif branch := self._unmeasured_branch(task):
             self._measure([span.before, branch.before, branch.after, span.after])
-        elif self._strict or task.rise < 0:
+        elif self._strict or task.rise < 0 or self._seems_explained():
             self._confirm(task)
         else:
             self._take_on_trust(task)
@@ -294,8 +300,11 @@ class StepFinder:
             graph = self._graph
             everything = Suspect(before=graph.older, after=graph.newer, candidates=graph.trunk.positions[-1])
             return Findings([], [], [everything], False, [])
-        tasks = self._agenda(self._steering.levels) or (self._agenda(self._guide) if self._guide else [])
-        tasks = [task for task in tasks if task.clear] if self._seems_explained() else tasks
+        tasks = self._agenda(self._steering.levels)
+        if self._seems_explained():
+            tasks = [task for task in tasks if task.clear]
+        elif self._guide and not tasks:
+            tasks = self._agenda(self._guide)
         spans = [
             *self._abandoned,
             *(task.span for task in tasks),

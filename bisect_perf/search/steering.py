@@ -105,6 +105,15 @@ class Steering:
         held = self._state.accounted
         return bool(self._ends and held) and self.levels.rise(*self._ends)[0] - held < threshold / 2
 
+    def check_the_gap(self, threshold: float) -> None:
+        """A few more runs of the ends, where the gap that culprits leave may be noise."""
+        last_run = self._state.runs + GAUGE_RUNS
+        while self._ends and self._state.accounted and self._state.runs < last_run:
+            gap, error = self.levels.rise(*self._ends)
+            if self.seems_accounted_for(threshold) or gap - self._state.accounted > CLEAR * error:
+                return
+            self.sweep(self.levels, self._ends, "remainder", max(error, self.levels.noise / 2))
+
     def hold_most(self, steps: Sequence[Pair], whole: Pair) -> bool:
         """In the metric. Only then may a guide speak for the rest."""
         rest, error = _rest(self.levels, steps, whole)

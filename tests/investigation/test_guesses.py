@@ -109,6 +109,14 @@ def test_where_no_undo_helps_the_release_pair_is_confirmed(project):
     assert (project.answer.culprits[0].releases, project.confirming_runs) == (("1.0", "2.0"), 12)
 
 
+def test_no_single_undo_is_named_where_all_python_together_makes_no_difference(project):
+    project.grown, project.can_rewind = {17: 1}, True
+    usual, rewound = project.cost, f"{project.commits[0]}-{project.commits[-1]}"
+    project.fakes.cost = lambda lib: usual("2.0" if lib == rewound else lib)
+
+    assert project.bisect(releases_only=True) == [("parent",)]
+
+
 def test_a_resumed_run_keeps_its_profile_and_its_samples(project):
     project.grown = {17: 1}
     assert project.bisect(max_runs=20) == []

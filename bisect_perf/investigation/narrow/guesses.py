@@ -76,10 +76,16 @@ def against_parents(
 
 
 def by_undoing(lead: Lead, suspects: Suspects, searcher: Searcher) -> Iterator[Found]:
-    """The newest suspect is tried first: it may have switched on the code that an older one added."""
-    alone = suspects.newest_first(suspects.likeliest(LAST_RESORT)[:MOST_SUSPECTS])
     confirmed: list[Lead] = []
-    for guess in chain(suspects.by_rewinding(), suspects.undone_alone(alone, MOST_SUSPECTS)):
+
+    def guesses() -> Iterator[Guess]:
+        yield from suspects.by_rewinding()
+        if suspects.may_be_python and not confirmed:
+            # The newest may have switched on the code that an older one added.
+            alone = suspects.newest_first(suspects.likeliest(LAST_RESORT)[:MOST_SUSPECTS])
+            yield from suspects.undone_alone(alone, MOST_SUSPECTS)
+
+    for guess in guesses():
         assert guess.undo
         before, after = map(searcher.measurer.environment, guess.undo)
         commits = Commits(suspects.repository, [guess.commit], (guess.parent, guess.commit))
@@ -87,7 +93,7 @@ def by_undoing(lead: Lead, suspects: Suspects, searcher: Searcher) -> Iterator[F
             replace(lead, before=before, after=after, commits=commits, evidence="undo")
         )
         suspects.rule_out(guess.commit)
-        confirmed += found.leads
+        confirmed.extend(found.leads)
         yield Found(found.leads)
         if searcher.measurer.budget.stop or (found.leads and searcher.explain(confirmed, lead)):
             return

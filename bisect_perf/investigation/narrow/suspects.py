@@ -14,6 +14,7 @@ from bisect_perf.investigation.narrow.leads import Lead
 from bisect_perf.investigation.narrow.searcher import Searcher
 from bisect_perf.observer import log
 from bisect_perf.search.sampler import Untestable
+from bisect_perf.system.process import CommandFailed
 
 RESTORED = 0.4  # of the lead's change, which an undo must take away
 CLEARED = 0.25  # what is left of a commit's chance once its undo has had no effect
@@ -37,6 +38,7 @@ class Suspects:
         self.repository, (self._older, self._newer) = sources.repository(lead.package), span
         self._commits = self.repository.ordinary_commits(*span)
         self._ruled_out = set(sources.project(lead.package).skipped)
+        self.may_be_python = True
         own = lead.after.spec
         is_its_own = own.package and own.package.name == lead.package and (own.published or own.commit)
         self._whole = own if is_its_own else base.at(Published(lead.after.venv.pins[lead.package].version))
@@ -69,7 +71,7 @@ class Suspects:
                 if restores := self._restores(undone):
                     yield Guess(parent, commit, (undone, self._whole))
                 elif restores is not None:
-                    self.hints = {**self.hints, commit: CLEARED * self.hints[commit]}
+                    self.hints = {**self.hints, commit: CLEARED * self.hints.get(commit, 0)}
                     most_in_vain -= 1
             if not most_in_vain:
                 return
@@ -103,7 +105,8 @@ class Suspects:
             f"Profiling {lead.before.spec.label} and {lead.after.spec.label} for suspects"
         )
         growth = searcher.profiler.growth(lead, searcher.question.metric)
-        with searcher.observer.busy("Reading the history"):
+        hints = {}
+        with searcher.observer.busy("Reading the history"), suppress(CommandFailed):  # the search needs none
             is_compiled = lead.after.is_compiled(lead.package)
             hints = weigh(self.repository.git, self._older, self._newer, growth, is_compiled=is_compiled)
         top = sorted(hints, key=lambda commit: -hints[commit])[:10]
@@ -127,6 +130,7 @@ class Suspects:
         return None
 
     def _clear_python(self) -> None:
+        self.may_be_python = False
         others = self.repository.changing_more_than_python(self._older, self._newer)
         known = sum(self.hints.get(commit, 0) for commit in others)
         self.hints = {commit: self.hints.get(commit, 0) + (1 - known) / len(others) for commit in others}
