@@ -16,13 +16,13 @@ from benchmarks.peers.repositories import COMMITS, Case, pure_turns_per_second, 
 from benchmarks.peers.tools import BIN, TOOLS, Answer
 
 CASES = {
-    "5%": Case(0.05, 0.1),
+    "5%": Case(0.05, 0.1, trials=5),
     "15%": Case(0.15, 0.1),
     "65%": Case(0.65, 0.1),
     "65%, C": Case(0.65, 0.1, native=True),
-    "65%, 0.5 s": Case(0.65, 0.5),
+    "65%, 0.5 s": Case(0.65, 0.5, trials=1),
     "65%, busy": Case(0.65, 0.1, busy=True),
-    "65%, 0.5 s, busy": Case(0.65, 0.5, busy=True),
+    "65%, 0.5 s, busy": Case(0.65, 0.5, busy=True, trials=1),
 }
 Trial = tuple[Answer, str]  # with the true culprit
 
@@ -85,8 +85,7 @@ def rows(name: str, results: list[dict[str, Trial]]) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"default: {'; '.join(CASES)}".replace("%", "%%"))
-    parser.add_argument("--trials", type=int, default=5)
-    parser.add_argument("--long-trials", type=int, default=2, help="of the 0.5 s workload")
+    parser.add_argument("--trials", type=int, help="default: one to five, by the case")
     arguments = parser.parse_args()
     if not (shutil.which("hyperfine") and (BIN / "asv").exists()):
         parser.error("install hyperfine, and this project with its `benchmarks` extra")
@@ -94,7 +93,7 @@ def main() -> None:
     print("| Step | Tool | Right | Wrong | Mean wall time | Builds | Runs | Time per right answer |")
     print("|---" * 8 + "|")
     for name in arguments.cases or CASES:
-        count = arguments.trials if CASES[name].seconds < 0.5 else arguments.long_trials
+        count = arguments.trials or CASES[name].trials
         results = [run_trial(name, number, pure_speed) for number in range(count)]
         print("\n".join(rows(name, results)), flush=True)
 

@@ -60,6 +60,7 @@ class Case:
     seconds: float
     native: bool = False
     busy: bool = False  # other work fills all cores but one
+    trials: int = 2
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ SAME_NOISE = 0.5  # the least correlation of the metric with CPU time, for that
 TRIAL_ROUNDS = 6
 MOST_AT_ONCE = 4
 GAUGE_RUNS = 24
+CHECKING_RUNS = 4, 12  # on a rest of the gap that seems to be nothing; on one that may be something
 MOST_OF_THE_RISE = 0.5  # which steps must surely hold in the metric, for a guide to speak for the rest
 
 Pair = Sequence[str]
@@ -107,7 +108,7 @@ class Steering:
 
     def check_the_gap(self, threshold: float) -> None:
         """A few more runs of the ends, where the gap that culprits leave may be noise."""
-        last_run = self._state.runs + GAUGE_RUNS
+        last_run = self._state.runs + CHECKING_RUNS[1]
         while self._ends and self._state.accounted and self._state.runs < last_run:
             gap, error = self.levels.rise(*self._ends)
             if self.seems_accounted_for(threshold) or gap - self._state.accounted > CLEAR * error:
@@ -125,7 +126,7 @@ class Steering:
 
     def explain(self, steps: Sequence[Pair], whole: Pair, threshold: float) -> bool:
         """Whether they leave no room, after a few more runs if need be. A close call goes for them."""
-        last_run = self._state.runs + GAUGE_RUNS
+        first_run = self._state.runs
         while True:
             guide = self.guide(whole, threshold)
             levels = guide if guide and self.hold_most(steps, whole) else self.levels
@@ -133,7 +134,7 @@ class Steering:
             is_settled = (
                 self.leave_no_room(steps, whole, levels, threshold) or rest - CLEAR * error > threshold
             )
-            is_enough = self._state.runs >= last_run - GAUGE_RUNS * 2 // 3 * (rest < threshold / 2)
+            is_enough = self._state.runs - first_run >= CHECKING_RUNS[rest >= threshold / 2]
             if is_settled or is_enough:
                 return rest - error < threshold
             vaguest = max([whole, *steps], key=lambda pair: levels.rise(*pair)[1])
