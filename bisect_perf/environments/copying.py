@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from bisect_perf.environments.manifest import MANIFEST
 from bisect_perf.errors import Fault
 from bisect_perf.system import process
 from bisect_perf.system.installed import Installed
@@ -17,7 +18,7 @@ def copy_altered(source: Path, target: Path, package: Installed, files: Mapping[
         return target / package.locate(file).relative_to(source)
 
     def own_notes(folder: str, names: list[str]) -> list[str]:
-        return [name for name in names if folder == str(source) and name.endswith((".json", ".manifest"))]
+        return [name for name in names if folder == str(source) and name.endswith((".json", MANIFEST))]
 
     try:
         shutil.copytree(source, target, symlinks=True, ignore=own_notes, copy_function=os.link)
@@ -34,8 +35,9 @@ def copy_altered(source: Path, target: Path, package: Installed, files: Mapping[
         _rewrite(place(file), None if text is None else text.encode())
     written = [file for file, text in files.items() if text is not None]
     record = next(str(file) for file in package.distribution.files or () if file.match("*.dist-info/RECORD"))
-    added = "".join(f"{file},,\n" for file in written if file not in package.files)
-    _rewrite(place(record), f"{package.record.rstrip()}\n{added}".encode())
+    kept = [line for line in package.record.splitlines() if files.get(line.partition(",")[0], "") is not None]
+    added = [f"{file},," for file in written if file not in package.files]
+    _rewrite(place(record), "".join(f"{line}\n" for line in kept + added).encode())
     try:  # or else its runs would compile them, and be the slower for it
         compile_all = [f"{target}/bin/python", "-I", "-S", "-m", "compileall", "-q", "-i", "-"]
         process.run(compile_all, stdin="".join(f"{place(file)}\n" for file in written))

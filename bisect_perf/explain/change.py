@@ -90,10 +90,7 @@ def _bodies(sources: dict[str, str]) -> set[tuple[str, str, str]]:
 
 
 def _holding(git: Git, commit: str, *patterns: str) -> list[str]:
-    options = [word for pattern in patterns for word in ("-e", pattern)]
-    kinds = [f"*{suffix}" for suffix in _SOURCES]
-    found = git.ask("grep", "-lziE", *options, commit, "--", *kinds) or ""
-    return [entry.removeprefix(f"{commit}:") for entry in found.split("\0")[:-1]]
+    return git.holding(commit, _SOURCES, "-iE", *(word for pattern in patterns for word in ("-e", pattern)))
 
 
 def _new_variables(git: Git, before: str, after: str, old: dict[str, str], new: dict[str, str]) -> list[str]:
@@ -116,7 +113,7 @@ def _new_variables(git: Git, before: str, after: str, old: dict[str, str], new: 
 def _request_number(git: Git, before: str, after: str, tip: str) -> str:
     """For a range of commits, only a request that holds them all."""
     commits = [after]
-    if before not in git.run("log", "-1", "--format=%P", after, "--").split():
+    if before not in git.parents(after):
         commits = git.run("rev-list", "--max-count=21", f"{before}..{after}").split()
     if len(commits) > 20:
         return ""

@@ -57,10 +57,10 @@ def profile_growth(pair: Pair, *, is_compiled: bool) -> Growth:
     """Empty where there is no profile."""
     try:
         growth = growth_between(*_traced(pair), pair.aim)
-    except _NoProfile as reason:
-        log.debug(f"There is no profile to steer by: {reason}.")
+        rows = _native_rows(pair, None) if is_compiled else []
+    except Exception as reason:  # the search needs none
+        log.debug(f"There is no profile to steer by: {reason!r}.")
         return Growth()
-    rows = _native_rows(pair, None) if is_compiled else []
     sampled = {
         Place(row.file, row.function): pair.aim.direction * (row.after_seconds - row.before_seconds)
         for row in rows

@@ -25,8 +25,9 @@ def ranked(
     old: Sequence[Times], new: Sequence[Times], change: Change | None, aim: Aim
 ) -> list[FunctionGrowth]:
     """Those that moved the step's way. A caller grows with its callee, so it needs a reason of its own."""
-    before, after = (least_times(side).total for side in (old, new))
-    own_before, own_after = (least_times(side).own for side in (old, new))
+    (before, own_before), (after, own_after) = (
+        (each.total, each.own) for each in map(least_times, (old, new))
+    )
     quick, slow = (before, after)[:: aim.direction]
     at_worst: Counter[Place] = reduce(or_, (run.total for run in (old if aim.direction > 0 else new)))
     working = old[0].working | new[0].working

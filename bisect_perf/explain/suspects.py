@@ -1,7 +1,7 @@
 """Which commits a profile points at: those that touched the code in which the time grew."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from bisect_perf.explain.calls import Place
@@ -35,10 +35,10 @@ class _History:
         return {edit.commit for path in paths for edit in self.edits[path]}
 
 
-def weigh(git: Git, older: str, newer: str, growth: Growth, *, is_compiled: bool) -> dict[str, float]:
-    """Each commit's chance of being the cause. They add up to less than 1 where the profile says little."""
+def weigh(git: Git, commits: Sequence[str], growth: Growth, *, is_compiled: bool) -> dict[str, float]:
+    """Each one's chance of being the cause, given newest first. They add up to less than 1 in doubt."""
     edits: dict[str, list[FileEdit]] = defaultdict(list)
-    for edit in git.edits(f"{older}..{newer}"):
+    for edit in git.edits(commits):
         edits[edit.path].append(edit)
     by_name: dict[str, list[str]] = defaultdict(list)
     for path in edits:
@@ -51,7 +51,7 @@ def weigh(git: Git, older: str, newer: str, growth: Growth, *, is_compiled: bool
     native = [path for path in edits if path.endswith(NATIVE)] if is_compiled else []
     grown = sorted(growth.shares, key=lambda place: -growth.shares[place])
     symbols = [place for place in grown if not place.file.endswith(PYTHON)][:MOST_SYMBOLS] if native else []
-    homes = {place: paths_of(place.file) or _defining(git, newer, place, native) for place in symbols}
+    homes = {place: paths_of(place.file) or _defining(git, commits[0], place, native) for place in symbols}
     homes |= {
         place: paths_of(place.file) for place in [*grown, *sorted(growth.ran)] if place.file.endswith(PYTHON)
     }
@@ -89,29 +89,28 @@ def _matching(place: Place) -> Callable[[str], bool]:
 
 def _defining(git: Git, commit: str, place: Place, among: Collection[str]) -> list[str]:
     """The native sources that name a function of which the profile gives no file."""
-    kinds = [f"*{suffix}" for suffix in NATIVE]
-    found = git.ask("grep", "-lzwF", "-e", bare_name(place.function), commit, "--", *kinds) or ""
-    return sorted({entry.removeprefix(f"{commit}:") for entry in found.split("\0")}.intersection(among))
+    return sorted({*git.holding(commit, NATIVE, "-wF", "-e", bare_name(place.function))}.intersection(among))
 
 
 def _touchers(git: Git, files: list[list[FileEdit]]) -> Touchers:
     """`files` has the edits of each, the most telling file first."""
-    sizes = git.sizes({blob for edits in files for edit in edits for blob in (edit.old, edit.new)})
+    blobs = {edits[0].path: {blob for edit in edits for blob in (edit.old, edit.new)} for edits in files}
+    sizes = git.sizes(set[str]().union(*blobs.values()))
     touchers: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     left, affordable = MOST_CHARACTERS, []
     for edits in files:
-        size = sum(sizes.get(blob, 0) for blob in {blob for edit in edits for blob in (edit.old, edit.new)})
+        size = sum(sizes.get(blob, 0) for blob in blobs[edits[0].path])
         if size <= left:
             left -= size
             affordable.append(edits)
         else:
             touchers[edits[0].path][WHOLE_FILE] = {edit.commit for edit in edits}
-    texts = git.texts({blob for edits in affordable for edit in edits for blob in (edit.old, edit.new)})
+    texts = git.texts({blob for edits in affordable for blob in blobs[edits[0].path]})
     for edits in affordable:
-        path, blobs = edits[0].path, {blob for edit in edits for blob in (edit.old, edit.new)}
+        path = edits[0].path
         bodies = {
             blob: {(each.name, hash(each.text)) for each in functions(path, texts.get(blob, ""))}
-            for blob in blobs
+            for blob in blobs[path]
         }
         for edit in edits:
             for name, _ in bodies[edit.old] ^ bodies[edit.new]:

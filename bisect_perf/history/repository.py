@@ -123,9 +123,6 @@ class Repository:
             "log", "--format=%H", "-i", f"-G{line}", f"{older}..{newer}", "--", *files
         ).split()
 
-    def parents(self, commit: str) -> list[str]:
-        return self.git.run("log", "-1", "--format=%P", commit, "--").split()
-
     def ordinary_commits(self, older: str, newer: str) -> list[str]:
         """Newest first, without merges."""
         return self.git.run("rev-list", "--no-merges", "--topo-order", f"{older}..{newer}", "--").split()

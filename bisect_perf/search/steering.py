@@ -16,7 +16,7 @@ SURE = 2.0  # standard errors that put a rise on one side of a level
 APART = 2.5  # standard errors by which the two may differ on any stretch
 NOISY = 1 / 6  # of the gap: a metric with less noise needs too few runs for sharing a core to pay
 SAME_NOISE = 0.5  # the least correlation of the metric with CPU time, for that
-TRIAL_ROUNDS = 6
+TRIAL_ROUNDS = 6, 24  # of sharing a core; the second while it is far quieter than the metric
 MOST_AT_ONCE = 4
 GAUGE_RUNS = 24
 CHECKING_RUNS = 4, 12  # on a rest of the gap that seems to be nothing; on one that may be something
@@ -157,11 +157,12 @@ class Steering:
         signal, pair = self._signals[SHARED_CORE], list(self._ends)
         if self._correlation() < SAME_NOISE:
             return
-        for rounds in range(1, TRIAL_ROUNDS + 1):
+        for rounds in range(1, TRIAL_ROUNDS[1] + 1):
             if not self._state.run_together(pair[:: (-1) ** rounds]):
                 return
             rise, error = signal.rise(*pair)
-            if rise > CLEAR * error and rounds > 1:
+            is_promising = rise > error and 2 * signal.noise < self.levels.noise
+            if (rise > CLEAR * error and rounds > 1) or (rounds >= TRIAL_ROUNDS[0] and not is_promising):
                 return
 
     def _correlation(self) -> float:

@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from subprocess import PIPE
@@ -105,10 +105,17 @@ class Git:
         answer = self.run("cat-file", "--batch=%(objecttype)", stdin=f"{commit}:{path}\n")
         return answer[len("blob\n") : -1] if answer.startswith("blob\n") else None
 
-    def edits(self, span: str) -> list[FileEdit]:
-        """Of all its commits but merges, newest first."""
-        commits = self.run("rev-list", "--no-merges", "--topo-order", span, "--")
-        listing = self.run("diff-tree", "--stdin", "-r", "-z", "--root", "--no-renames", stdin=commits)
+    def parents(self, commit: str) -> list[str]:
+        return self.run("log", "-1", "--format=%P", commit, "--").split()
+
+    def holding(self, commit: str, suffixes: Iterable[str], *options: str) -> list[str]:
+        """The files with those suffixes in which `git grep` finds what the options ask for."""
+        found = self.ask("grep", "-lz", *options, commit, "--", *(f"*{suffix}" for suffix in suffixes)) or ""
+        return [entry.removeprefix(f"{commit}:") for entry in found.split("\0")[:-1]]
+
+    def edits(self, commits: Iterable[str]) -> list[FileEdit]:
+        asked = "".join(f"{commit}\n" for commit in commits)
+        listing = self.run("diff-tree", "--stdin", "-r", "-z", "--root", "--no-renames", stdin=asked)
         words, edits, commit = iter(listing.split("\0")[:-1]), [], ""
         for word in words:
             if word.startswith(":"):

@@ -96,11 +96,11 @@ class Runner:
         self, invocations: Sequence[Invocation], timeout: float | None, stdin: str
     ) -> tuple[Finished, list[tuple[int, float]]]:
         """At once on one core. Gives the whole, and the status and CPU time of each; none if it timed out."""
-        first = invocations[0]
-        runs = [(_resolved(each), dict(each.env.items() - first.env.items())) for each in invocations]
-        env = {**first.env, together.VARIABLE: json.dumps({"runs": runs, "stdin": stdin})}
+        common = dict(set.intersection(*(set(each.env.items()) for each in invocations)))
+        runs = [(_resolved(each), dict(each.env.items() - common.items())) for each in invocations]
+        env = {**common, together.VARIABLE: json.dumps({"runs": runs, "stdin": stdin})}
         whole = self.run(
-            replace(first, argv=(sys.executable, "-I", "-S", together.__file__), env=env), timeout
+            replace(invocations[0], argv=(sys.executable, "-I", "-S", together.__file__), env=env), timeout
         )
         return whole, [] if whole.status else list(zip(*json.loads(whole.stdout), strict=True))
 

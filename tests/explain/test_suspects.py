@@ -40,7 +40,7 @@ def history(tmp_path):
     names = {repo.commit(files=files): name for name, files in edits.items()}
 
     def weigh(growth, is_compiled=False):
-        chances = suspects.weigh(Git(repo.path), next(iter(names)), "main", growth, is_compiled=is_compiled)
+        chances = suspects.weigh(Git(repo.path), list(names)[:0:-1], growth, is_compiled=is_compiled)
         return {names[commit]: chances[commit] for commit in sorted(chances, key=chances.get, reverse=True)}
 
     return weigh

@@ -101,3 +101,14 @@ def test_the_deadline_ends_a_run_and_any_other_program(run):
 )
 def test_a_finding_is_no_crash(run, code, crashed):
     assert run(code).crashed == crashed
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="no process can be pinned")
+def test_runs_on_a_shared_core_have_only_their_own_variables(tmp_path):
+    argv = (sys.executable, "-S", "-c", "import os; raise SystemExit(int(os.environ.get('OWN', 0)))")
+    runs = [Invocation(argv, tmp_path, os.environ | own, sys.executable) for own in ({"OWN": "3"}, {})]
+
+    with closing(Runner(tmp_path)) as runner:
+        _, each = runner.run_together(runs, None, os.devnull)
+
+    assert [status for status, _ in each] == [3, 0]

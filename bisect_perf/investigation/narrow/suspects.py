@@ -61,12 +61,12 @@ class Suspects:
 
     def unsupported(self) -> Iterator[Guess]:
         for commit in self.likeliest(LIKELY)[:1]:
-            yield Guess(self.repository.parents(commit)[0], commit)
+            yield Guess(self.repository.git.parents(commit)[0], commit)
 
     def undone_alone(self, commits: Sequence[str], most_in_vain: int) -> Iterator[Guess]:
         """Those whose own Python changes make the difference."""
         for commit in (each for each in commits if each not in self._ruled_out):
-            for parent in self.repository.parents(commit):  # a root has none
+            for parent in self.repository.git.parents(commit):  # a root has none
                 undone = self._undone(parent, commit, f"without {commit[:8]}")
                 if restores := self._restores(undone):
                     yield Guess(parent, commit, (undone, self._whole))
@@ -94,7 +94,7 @@ class Suspects:
             for lead in found.leads:
                 assert lead.commits
                 parent, commit = lead.commits.span
-                is_one = self.repository.parents(commit) == [parent] and commit in self._commits
+                is_one = self.repository.git.parents(commit) == [parent] and commit in self._commits
                 if is_one and commit not in self._ruled_out:
                     yield Guess(parent, commit, lead.specs)
 
@@ -108,7 +108,7 @@ class Suspects:
         hints = {}
         with searcher.observer.busy("Reading the history"), suppress(CommandFailed):  # the search needs none
             is_compiled = lead.after.is_compiled(lead.package)
-            hints = weigh(self.repository.git, self._older, self._newer, growth, is_compiled=is_compiled)
+            hints = weigh(self.repository.git, self._commits, growth, is_compiled=is_compiled)
         top = sorted(hints, key=lambda commit: -hints[commit])[:10]
         log.debug(f"Suspects: {', '.join(f'{commit[:8]} {hints[commit]:.0%}' for commit in top)}")
         return hints
