@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def bisect(
-    script: PathName,
+    script: PathName = "--",
     *args: PathName,
     good: PathName = "",
     bad: PathName = "",
@@ -41,7 +41,7 @@ def bisect(
 
 
 def compare(
-    script: PathName,
+    script: PathName = "--",
     *args: PathName,
     side: Sequence[PathName],
     fail_if_slower: bool = False,

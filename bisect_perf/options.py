@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, TypeVar
 
 from packaging.requirements import InvalidRequirement, Requirement
 
@@ -15,6 +15,9 @@ from bisect_perf.builds.table import assignments, read_patch
 from bisect_perf.errors import UsageError, UserError
 from bisect_perf.quantities import parse_celsius, parse_count, parse_date, parse_fraction, parse_seconds
 from bisect_perf.settings import BuildOptions, CommandLine, Settings
+
+if TYPE_CHECKING:
+    from bisect_perf.result import AsvSuite
 
 T = TypeVar("T")
 PathName = str | os.PathLike[str]
@@ -44,6 +47,9 @@ class CompareOptions(VerifyOptions, total=False):
     releases_only: Annotated[
         bool, WHAT, "", "Build nothing from git. With --repo, undos may still name the commit."
     ]
+    asv: Annotated[
+        Several, RUNS, "PATTERN", "In place of a script, these benchmarks of the project's asv suite."
+    ]
     with_: Annotated[Several, RUNS, "REQUIREMENT", "Another package that the workload needs."]
     as_of: Annotated[str | date, RUNS, "DATE", "Resolve dependencies as of this date."]
     fresh: Annotated[bool, RUNS, "", "Start every run with none of the files that earlier runs wrote."]
@@ -64,6 +70,7 @@ class CompareOptions(VerifyOptions, total=False):
 
 class BisectOptions(CompareOptions, total=False):
     check_latest: Annotated[bool, WHAT, "", "Also say whether the newest code is still slow."]
+    undo: Annotated[bool, RESULTS, "", "Also find the smallest patch that takes the slowdown out."]
     skip: Annotated[Several, BUILDS, "REV..REV", "Commits not to test."]
     no_profile: Annotated[bool, RESULTS, "", "Profile neither for suspects nor for the report."]
 
@@ -87,7 +94,9 @@ def settings_from(
     def parsed(name: str, parse: Callable[[str, str], T]) -> T | None:
         return parse(text(name), name) if text(name) else None
 
-    script, arguments = (None, ()) if workload is None else _workload(words)
+    asv = _asv_suite(many("--asv"), words)
+    words = () if asv else words
+    script, arguments = (None, ()) if workload is None or asv else _workload(words)
     repository, named_repositories = _repositories(many("--repo"))
     if text("--metric-regex"):
         from bisect_perf.workload.metrics import check_pattern
@@ -97,6 +106,8 @@ def settings_from(
     return Settings(
         script=script,
         arguments=arguments,
+        asv=asv,
+        undo=bool(keywords.get("undo")),
         yes=bool(keywords.get("yes")),
         fresh=bool(keywords.get("fresh")),
         good=text("--good").strip(),
@@ -148,10 +159,29 @@ def _spelt(keyword: str, value: object) -> list[tuple[str, ...]]:
     return [(name, str(each)) for each in (value if isinstance(value, list | tuple) else [value])]
 
 
+def _asv_suite(patterns: list[str], words: tuple[str, ...]) -> "AsvSuite | None":
+    if not patterns:
+        return None
+    if set(words) - {"--"}:
+        raise UsageError("--asv stands in place of a script or a command.", "Leave out one of them.")
+    for pattern in patterns:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise UsageError(
+                f"--asv {pattern!r} is not a regular expression: {error}.",
+                "For all benchmarks, write --asv .",
+            ) from error
+    from bisect_perf.result import AsvSuite
+
+    # A name with its parameters, as reports give it, is meant as it stands.
+    return AsvSuite(patterns=[f"{each}|{re.escape(each)}" if "(" in each else each for each in patterns])
+
+
 def _workload(words: tuple[str, ...]) -> tuple[Path | None, tuple[str, ...]]:
     is_command = words[:1] == ("--",)
     if not words[is_command:]:
-        raise UsageError("There is nothing to run.", "Name a script, or put a command after --.")
+        raise UsageError("There is nothing to run.", "Name a script, put a command after --, or pass --asv.")
     first, *rest = words[is_command:]
     if (
         not rest

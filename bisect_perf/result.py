@@ -91,6 +91,7 @@ class Source(Record):
     subdirectory: RelativePath | Literal["", "."] = ""
     submodule_at: tuple[RelativePath, Hash] | None = None  # a submodule that was moved to another commit
     uncommitted_changes: bool = False
+    patch: str = ""  # that was applied to the commit
 
 
 class Undo(Record):
@@ -176,7 +177,22 @@ class Explanation(Record):
     profile_note: str = ""  # the method, or why there is no profile
 
 
+class Remedy(Record):
+    """What `--undo` found for one culprit."""
+
+    target: str = ""  # "the default branch", or what stood in for it
+    commit: Hash | Literal[""] = ""  # the target's
+    effect: MetricEffect | None = None  # of the patch on the target, or of what mended it
+    patch: str = ""
+    hunks: tuple[Count, Count] = (0, 0)  # in the patch, and in the whole undo
+    output_difference: str = ""
+    is_mended: bool = False  # the target is fast without a patch
+    mended_by: list[CommitDetails] = []  # several where untestable ones hide which
+    note: str = ""
+
+
 class Culprit(Effect):
+    metric: str = ""  # the one that it was found by, and that its figures are of; "" for the result's own
     kind: CulpritKind = "code"
     package: str
     together_with: list[str] = []
@@ -195,6 +211,7 @@ class Culprit(Effect):
     metrics: list[MetricEffect] = []  # what it did to every metric
     output_difference: str = ""  # a unified diff
     explanation: Explanation | None = None
+    remedy: Remedy | None = None
 
 
 class Suspect(Record):
@@ -210,7 +227,14 @@ class Advice(Record):
     command: str = ""
 
 
+class AsvSuite(Record):
+    patterns: list[str]  # of the benchmarks' names
+    folder: RelativePath | Literal[""] = ""  # that holds them; "" until it is found
+    timeout: float = 60  # seconds, for one that sets none
+
+
 class StoredWorkload(Record):
+    asv: AsvSuite | None = None  # in place of a script or a command
     script: RelativePath | Literal[""] = ""  # its name among `files`; "" for a command
     arguments: list[str] = []  # the script's, or the whole command
     files: dict[RelativePath, str] = {}  # the text of the script and of its modules, by relative path
@@ -256,8 +280,9 @@ class Answer(Record):
     sides: list[str] = []  # revision ids: good and bad, or the sides of a comparison
     reason: str = ""  # why this outcome, where it is not `found`
     ends: list[MetricEffect] = []  # bad over good, for every metric
+    regressions: list[str] = []  # the metrics whose worsening was to be explained
     fixed_in: str = ""  # a later release, or the default branch, that is no longer slow
-    unexplained: float | None = None  # the share of the gap that no culprit or offset holds
+    unexplained: float | None = None  # the share of the metric's gap that no culprit or offset holds
     suspects: list[Suspect] = []
     output_differences: dict[int, str] = {}  # unified diffs against the first side, by side
     stages: list[Stage] = []

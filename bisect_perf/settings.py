@@ -7,7 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from bisect_perf.result import AsvSuite
+
+Changes = Mapping[str, str | list[str] | Literal[True] | None]  # to a command's options
 
 
 @dataclass(frozen=True)
@@ -45,11 +50,13 @@ class CommandLine:
     def values(self, name: str) -> list[str]:
         return [value for option in self.options if option[0] == name for value in option[1:]]
 
-    def changed(self, changes: Mapping[str, str | list[str] | None], subcommand: str | None = None) -> str:
-        """The command with these options set, or left out where the value is None."""
+    def changed(self, changes: Changes, subcommand: str | None = None) -> str:
+        """The command with these options set, or left out where the value is None. True stands for a flag."""
         words = ["perf-bisect", *(self.subcommand if subcommand is None else subcommand).split()]
         for name, values in changes.items():
-            for value in [values] if isinstance(values, str) else values or []:
+            if values is True:
+                words.append(name)
+            for value in [values] if isinstance(values, str) else values if isinstance(values, list) else []:
                 words += [name, value]
         words += [word for option in self.options if option[0] not in changes for word in option]
         return shlex.join([*words, *self.workload])
@@ -59,6 +66,7 @@ class CommandLine:
 class Settings:
     script: Path | None = None
     arguments: tuple[str, ...] = ()  # the script's, or the whole command where there is no script
+    asv: "AsvSuite | None" = None  # in place of either
     directory: Path = field(default_factory=Path.cwd)  # where the workload runs
     stdin: int | None = None  # a descriptor, whose content each run gets
     fresh: bool = False
@@ -84,6 +92,7 @@ class Settings:
     min_effect: float = 0.03
     releases_only: bool = False
     check_latest: bool = False
+    undo: bool = False
     fail_if_slower: bool = False  # the only question of a comparison
     profile: bool = True
     timeout: float | None = None

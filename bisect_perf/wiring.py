@@ -2,7 +2,7 @@
 
 import os
 import resource
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +19,7 @@ from bisect_perf.investigation.comparison import compare
 from bisect_perf.investigation.disclosed import as_it_ran
 from bisect_perf.investigation.ends.package import choose_package
 from bisect_perf.investigation.ends.sides import Side, repository_among
+from bisect_perf.investigation.ends.suite import with_its_suite
 from bisect_perf.investigation.narrow.profiling import LocalProfiler
 from bisect_perf.investigation.notes import Notes
 from bisect_perf.investigation.record import recorded
@@ -35,8 +36,16 @@ from bisect_perf.measure.preparing import Preparer
 from bisect_perf.observer import Observer
 from bisect_perf.report.debug_log import DebugLog
 from bisect_perf.report.disclosure import issue_disclosure
-from bisect_perf.report.files import check_destination, destinations, folder_for, write_log, write_reports
+from bisect_perf.report.files import (
+    check_destination,
+    destinations,
+    folder_for,
+    write_log,
+    write_patches,
+    write_reports,
+)
 from bisect_perf.report.privacy import scrub
+from bisect_perf.report.remedies import patch_files
 from bisect_perf.result import Result
 from bisect_perf.settings import Settings
 from bisect_perf.system.cache import Cache
@@ -52,6 +61,8 @@ from bisect_perf.workload.runner import Runner
 from bisect_perf.workload.script import ScriptWorkload
 from bisect_perf.workload.source import read_source
 from bisect_perf.workload.stdin import StandardInput
+from bisect_perf.workload.suites.asv import AsvWorkload
+from bisect_perf.workload.suites.pytest import PytestWorkload, has_benchmarks
 from bisect_perf.workload.witness import Witness
 
 OPEN_FILES = 1024
@@ -60,13 +71,16 @@ OPEN_FILES = 1024
 @explaining()
 def investigate(given: Settings, observer: Observer, claim: Claim | None = None) -> Result:
     """Verifies the claim if there is one, compares the sides if there are any, and else bisects."""
-    check_destination(given.output, given.json)
+    check_destination(given.output, given.json, has_patches=given.undo)
     sides = [Side.parse(text) for text in given.sides]
     ends = [text for text in (given.good, given.bad) if text]
     with ExitStack() as stack:
         keep = stack.enter_context
         keep(_many_open_files())
         cache, budget = keep(closing(Cache())), Budget(given.max_time, given.max_runs)
+        notes = Notes(observer, given.command_line)
+        with Catalog(cache, read_uv_settings(({}, given.directory), []), observer) as catalog:
+            given = with_its_suite(given, catalog, notes)
         mirror = keep(open_mirror(given, cache, destinations(given.output, given.json)))
         (scratch := Path(mirror.scratch, "tool")).mkdir()
         workload = _workload(given, mirror, observer)
@@ -90,7 +104,6 @@ def investigate(given: Settings, observer: Observer, claim: Claim | None = None)
         sources, files = environments.sources, workload.stored().files
 
         key = journal_key(given, settings.build, files, environments.venvs.build_key, machine_identity())
-        notes = Notes(observer, settings.command_line)
         stdin = StandardInput(settings.stdin, scratch / "stdin")
         runner = keep(closing(Runner(scratch)))
         isolation = Isolation(mirror, runner, stdin, Witness(Path(mirror.scratch)), notes.add)
@@ -137,9 +150,10 @@ def investigate(given: Settings, observer: Observer, claim: Claim | None = None)
         read, thermal = isolation.inputs | journal.inputs, pacer.summary()
         stored = as_it_ran(workload.stored(), mirror.folders, read)
         stored.reads_input = STDIN in read and stdin.path() != os.devnull
-        result = scrub(recorded(answer, stored, machine, thermal, sources, measurer, notes))
+        whole = recorded(answer, stored, machine, thermal, sources, measurer, notes)
+        result = scrub(whole)
         try:
-            _deliver(result, settings, measurer, debug_log, observer)
+            _deliver(result, patch_files(whole), settings, measurer, debug_log, observer)
         finally:  # the first error is the one to tell, as on a full disk
             if isinstance(error, UserError):
                 error.result = result
@@ -152,8 +166,11 @@ def investigate(given: Settings, observer: Observer, claim: Claim | None = None)
 
 
 def _workload(settings: Settings, mirror: Mirror, observer: Observer) -> Workload:
+    if settings.asv:
+        return AsvWorkload(settings.asv, mirror)
     if not settings.script:
-        return CommandWorkload(settings.arguments, mirror)
+        is_a_suite = not settings.metric_pattern and has_benchmarks(settings.arguments, settings.directory)
+        return (PytestWorkload if is_a_suite else CommandWorkload)(settings.arguments, mirror)
     paste = read_paste(read_source(settings.script), settings.script)
     workload = ScriptWorkload(settings.script, paste, settings.arguments, mirror)
     if paste.is_a_strangers:
@@ -176,12 +193,20 @@ def _completed(given: Settings, workload: Workload, repository: str) -> Settings
 
 
 def _deliver(
-    result: Result, settings: Settings, measurer: Measurer, debug_log: DebugLog, observer: Observer
+    result: Result,
+    patches: Mapping[str, str],
+    settings: Settings,
+    measurer: Measurer,
+    debug_log: DebugLog,
+    observer: Observer,
 ) -> None:
+    """`patches` are not scrubbed, or git would not take them."""
     folder = folder_for(settings.output)
     debug_log.belongs_in(folder)
     with observer.reporting(result, folder):
         write_reports(result, folder, settings.json)
+        if folder:
+            write_patches(patches, folder)
         for revision in result.revisions:
             if folder and revision.log and (fault := measurer.faults.get(revision.id)):
                 write_log(folder / revision.log, fault.log, fault.details, debug_log.scrubbed)

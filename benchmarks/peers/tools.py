@@ -63,6 +63,8 @@ def perf_bisect(staged: Staged, folder: Path) -> Answer:
         child.stdout.readline()  # the verdict; the reports are written after it
         seconds = time.monotonic() - began
         child.communicate()
+    if child.returncode not in (0, 3, 4):
+        raise RuntimeError(f"perf-bisect failed:\n{(folder / 'out' / 'debug.log').read_text()[-3000:]}")
     result = json.loads((folder / "out" / "result.json").read_text())
     totals = result["totals"]
     own = seconds - totals["build_seconds"] - totals["run_seconds"] - result["thermal"]["waited"]

@@ -90,7 +90,7 @@ class Builder:
         with self.wheels_of(commit.name) as wheels:
             if wheel := self._cached(wheels, _grades(commit.clean), self._submodules):
                 return wheel
-            if self.recipe.wheel_url and not commit.clean and not commit.submodule_at:
+            if self.recipe.wheel_url and not (commit.clean or commit.submodule_at or commit.patched):
                 wheel = self._download(commit.hash, wheels)
             head, moved = (self.git_dir, commit.hash), dict(filter(None, [commit.submodule_at]))
             return wheel or self._make(wheels, head, None, self._submodules, moved, commit.clean)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bisect_perf.builds.workspace import Workspace
 from bisect_perf.errors import UsageError
-from bisect_perf.system.git import Git
+from bisect_perf.system.git import Git, patch_forms
 from bisect_perf.system.process import CommandFailed
 
 
@@ -16,10 +16,7 @@ def apply_patches(workspace: Workspace, patches: Sequence[str]) -> list[str]:
     notes = []
     workspace.state.patched = []
     for number, text in enumerate(patches, 1):
-        text = text.lstrip("\ufeff")
-        text += "" if text.endswith("\n") else "\n"
-        # CRLF is either an editor's doing, or the patched file's own line ending.
-        forms = list(dict.fromkeys([text.replace("\r\n", "\n"), text]))
+        forms = patch_forms(text)
         try:
             listing = _apply(workspace.source, forms[0], "--numstat", "-z")
         except CommandFailed as error:

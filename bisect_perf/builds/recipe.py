@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bisect_perf.settings import BuildOptions
 from bisect_perf.system.cache import digest
@@ -26,6 +26,8 @@ class Commit:
     hash: str
     submodule_at: tuple[str, str] | None = None  # a submodule's path, and the commit that it is moved to
     clean: bool = False  # built here and from nothing: never incremental, never downloaded
+    # Of one that only the tool's clone has: the commit that it was made from, and the patch.
+    patched: tuple[str, str] | None = field(default=None, repr=False, compare=False)
 
     @property
     def innermost(self) -> str:

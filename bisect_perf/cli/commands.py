@@ -59,7 +59,7 @@ def bisect(context: typer.Context, workload: Workload = None, **options: Any) ->
 
     `perf-bisect --good 0.22.1 --bad 0.23.1 repro.py`
 
-    Options go before the script. In its place, give a shipped workload's name, or `--` and a command.
+    Options go before the script. In its place, give a shipped workload, `--asv`, or `--` and a command.
     """
     options["output"] = options["output"] or True
     with terminal(options["verbose"]) as observer:

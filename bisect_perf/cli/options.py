@@ -16,7 +16,9 @@ OPTIONS: Mapping[str, object] = {
         str, WHAT, "REV", "The fast one: a release, date, commit, lock file or venv. Default: found."
     ],
     "bad": Annotated[str, WHAT, "REV", "The slow one. Default: the installed release, else the newest."],
-    "side": Annotated[Several, WHAT, "SIDE", 'A revision, requirement or folder, then variables: "1.2 K=V".'],
+    "side": Annotated[
+        Several, WHAT, "SIDE", 'A revision, REV+FILE.patch, requirement or folder, then variables: "1.2 K=V".'
+    ],
     **BisectOptions.__annotations__,
     "fail_if_slower": Annotated[bool, RESULTS, "", "Exit with 5 as soon as a side is shown slower."],
 }

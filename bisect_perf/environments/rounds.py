@@ -81,7 +81,7 @@ class Rounds:
         return [replace(last, commit=Commit(commit, clean=clean)) for commit in commits]
 
     def _job(self, spec: Spec) -> RemoteBuild | None:
-        if not (spec.package and spec.commit):
+        if not (spec.package and spec.commit) or spec.commit.patched:  # the workers lack those
             return None
         return RemoteBuild(self._sources.builder(spec.package.name, spec.surroundings.python), spec.commit)
 

@@ -1,14 +1,11 @@
 """Taking changes out of an installed package's Python files, with no build."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Mapping
-from pathlib import Path
 
 from bisect_perf.environments.spec import Undone
 from bisect_perf.system.git import Git
 from bisect_perf.system.installed import Installed
-from bisect_perf.system.process import CommandFailed
 
 
 def python_changes(git: Git, package: Installed, older: str, newer: str) -> dict[str, tuple[str, str]]:
@@ -35,7 +32,7 @@ def undone_files(git: Git, package: Installed, undone: Undone) -> dict[str, str 
         path = package.locate(file)
         if path.is_file():
             present = path.read_text(encoding="utf-8", errors="replace")
-            if (merged := _reversed(present, texts[old], texts.get(new, ""))) != present:
+            if (merged := _reversed(git, present, texts[old], texts.get(new, ""))) != present:
                 files[file] = merged
         elif not new:
             files[file] = texts[old]
@@ -54,14 +51,6 @@ def _root(package: Installed, tree: Mapping[str, str]) -> str:
     return max(roots, key=lambda root: (roots[root], -len(root)), default="")
 
 
-def _reversed(present: str, old: str, new: str) -> str:
+def _reversed(git: Git, present: str, old: str, new: str) -> str:
     old, new = (text.replace("\r\n", "\n") for text in (old, new))
-    if present == new:
-        return old
-    with tempfile.TemporaryDirectory() as folder:
-        for name, text in (("present", present), ("new", new), ("old", old)):
-            Path(folder, name).write_text(text, encoding="utf-8")
-        try:
-            return Git(Path(folder), isolated=True).run("merge-file", "-p", "--ours", "present", "new", "old")
-        except CommandFailed:  # to git it is no text
-            return present
+    return old if present == new else git.merged(present, new, old)

@@ -12,22 +12,21 @@ from bisect_perf.investigation.ends.failures import failure_at
 from bisect_perf.investigation.ends.frozen import frozen_ends
 from bisect_perf.investigation.ends.open_ends import version_ends, within_the_series
 from bisect_perf.investigation.ends.versions import Ends, dated_ends
-from bisect_perf.investigation.follow_up import advise_on_other_metrics, check_latest, explain
-from bisect_perf.investigation.judging import Judged, judge, unanswered
-from bisect_perf.investigation.narrow.leads import Found, Lead, Question
+from bisect_perf.investigation.follow_up import check_latest, explain
+from bisect_perf.investigation.judging import unanswered
+from bisect_perf.investigation.narrow.leads import Found, Question
 from bisect_perf.investigation.narrow.profiling import Profiler
 from bisect_perf.investigation.narrow.searcher import Searcher
-from bisect_perf.investigation.narrow.tracing import Tracer
 from bisect_perf.investigation.notes import Notes
+from bisect_perf.investigation.regressions import trace_regressions
+from bisect_perf.investigation.undoing import can_be_undone, remedy_for
 from bisect_perf.measure.measurer import Measurer
-from bisect_perf.result import Answer
+from bisect_perf.result import Answer, Remedy
 from bisect_perf.search.engine import Search
 from bisect_perf.search.sampler import Untestable
-from bisect_perf.settings import Settings
 from bisect_perf.workload.protocol import Needs
 
-MOST_PROFILED = 3
-MOST_OF_THE_GAP = 0.9
+MOST_PROFILED, MOST_UNDONE = 3, 5
 
 
 def bisect(
@@ -56,24 +55,30 @@ def bisect(
                 ends = replace(ends, good=judged.good, bad=judged.bad)
                 question = Question(judged.metric, judged.gap, ends.seeking)
                 searcher = Searcher(question, settings.min_effect, search, measurer, notes.observer, profiler)
-                found = _traced(judged, ends, searcher, sources, notes)
-                if judged.is_tentative and not found.leads and not budget.stop:
-                    judged = _judged_strictly(judged, settings, search, measurer, notes)
+                judged, found = trace_regressions(judged, ends, searcher, sources, notes)
             if judged.regressed or budget.stop:
                 break
     if judged is None:
         return unanswered(measurer)
 
     found, explanations, fixed_in = found if judged.regressed else Found(), [], ""
+    remedies: dict[int, Remedy] = {}
     if judged.regressed:
-        advise_on_other_metrics(judged, found.leads, ends.seeking, notes)
+        searcher = searcher.asking(Question(judged.metric, judged.gap, ends.seeking))
         with budget.until_stopped():
             for rank, lead in enumerate(found.leads):
                 wanted = profiler if rank < MOST_PROFILED else None
-                explanations.append(explain(lead, judged.metric, wanted, sources, measurer))
+                explanations.append(explain(lead, wanted, sources, measurer))
             if settings.check_latest and not budget.stop:
                 fixed_in = check_latest(ends, searcher, sources, notes)
-    return conclude(judged, first.seeking, found, explanations, fixed_in, settings, measurer, notes)
+            undoable = [at for at, lead in enumerate(found.leads) if can_be_undone(lead)][:MOST_UNDONE]
+            for at in undoable if settings.undo else ():
+                remedies[at] = remedy_for(found.leads[at], ends, searcher, sources, notes)
+            if undoable and not settings.undo:
+                notes.advise("For the smallest patch that takes the slowdown out again:", {"--undo": True})
+            elif settings.undo and found.leads and not undoable:
+                notes.add("There is no patch: --undo needs a single commit that made it slower.")
+    return conclude(judged, first.seeking, found, explanations, remedies, fixed_in, settings, measurer, notes)
 
 
 def _ways_to_compare(
@@ -89,56 +94,3 @@ def _ways_to_compare(
     if dated := dated_ends(ends, needs, measurer, notes):
         notes.add(f"The slowdown does not show with today's dependencies, so {DATED}.")
         yield dated
-
-
-def _traced(judged: Judged, ends: Ends, searcher: Searcher, sources: Sources, notes: Notes) -> Found:
-    """Its leads are confirmed, and the largest comes first. Each is shown as soon as it is known."""
-    found, leads = Found(), dict[object, Lead]()
-    whole = _whole_gap(judged, searcher.question, searcher.measurer)
-    with searcher.measurer.budget.until_stopped():
-        for more in Tracer(searcher, sources, notes).trace(whole, ends):
-            found += more
-            for lead in more.leads:
-                # Two paths may lead to the same commits.
-                key = (lead.package, *lead.commits.hashes) if lead.commits else len(leads)
-                checked = Found((lead,)) if lead.is_confirmed or key in leads else searcher.confirmed(lead)
-                found += checked
-                if checked.leads and key not in leads:
-                    leads[key] = checked.leads[0]
-                    searcher.search.account_for(leads[key].share * judged.gap)
-                    notes.observer.note(_news(leads[key], sum(each.share for each in leads.values())))
-    return found.leading_to(sorted(leads.values(), key=lambda lead: -lead.share))
-
-
-def _news(lead: Lead, explained: float) -> str:
-    before, after = lead.releases or (spec.label for spec in lead.specs)
-    what = f"{lead.package} {before} to {after}".strip()
-    if commits := lead.commits:
-        first, several = commits.hashes[0], len(commits.hashes) > 1
-        what = (
-            f"one of {len(commits.hashes)} commits"
-            if several
-            else f"{first[:8]} “{commits.repository.subject(first)}”"
-        )
-    news = f"Confirmed: {what}, ×{lead.estimate.ratio:.3g}."
-    if explained < MOST_OF_THE_GAP:
-        news += f" That explains {explained:.0%} of the gap. Ctrl-C reports it without searching on."
-    return news
-
-
-def _judged_strictly(
-    judged: Judged, settings: Settings, search: Search, measurer: Measurer, notes: Notes
-) -> Judged:
-    """With no step to show for it, the difference between the ends is itself the answer."""
-    quiet = replace(notes, texts=[])
-    again = judge(judged.good, judged.bad, settings, search, measurer, quiet, strict=True)
-    as_searched = replace(again, metric=judged.metric)
-    return as_searched if as_searched.regressed else again
-
-
-def _whole_gap(judged: Judged, question: Question, measurer: Measurer) -> Lead:
-    older, newer = map(measurer.environment, question.fast_and_slow(judged.good, judged.bad))
-    forward = question.seeking == "slowdown"
-    others = {name: each if forward else each.inverted() for name, each in judged.judgements.items()}
-    estimate = others.pop(question.metric).estimate
-    return Lead(older.spec.package.name if older.spec.package else "", older, newer, estimate, others=others)

@@ -12,6 +12,7 @@ from bisect_perf.investigation.ends.failures import failure_at
 from bisect_perf.investigation.ends.sides import Side, running_sides
 from bisect_perf.investigation.judging import (
     TRIFLING_BYTES,
+    WALL,
     judged_metrics,
     metrics_of,
     search_for,
@@ -65,7 +66,8 @@ def compare(
 def _judged(
     specs: Sequence[Spec], settings: Settings, search: Search, measurer: Measurer, notes: Notes
 ) -> tuple[list[str], Sequence[Mapping[str, Judgement]]]:
-    asked = judged_metrics([measurer.first_run(spec) for spec in specs], settings, notes)
+    runs = [measurer.first_run(spec) for spec in specs]
+    asked = judged_metrics(runs, settings, notes)
 
     def show(judgements: Sequence[Mapping[str, Judgement]]) -> None:
         rows = [
@@ -76,8 +78,8 @@ def _judged(
         rows.sort(key=lambda row: -abs(math.log(row[2].estimate.ratio)))
         notes.observer.standing([(f"{spec.label}: {name}", _figure(each)) for name, spec, each in rows])
 
-    ids, watched = [spec.id for spec in specs], watched_metrics(asked, settings)
-    peaks = [measurer.first_run(spec).readings["memory"].value for spec in specs]
+    ids, watched = [spec.id for spec in specs], watched_metrics(asked, runs[0], settings)
+    peaks = [run.readings["memory"].value for run in runs if "memory" in watched]
     watched = [name for name in watched if name != "memory" or max(peaks) - min(peaks) >= TRIFLING_BYTES]
     return asked, search.compare(ids, asked, watched, only_slower=settings.fail_if_slower, on_look=show)
 
@@ -137,7 +139,7 @@ def compared(
     return Answer(
         outcome="inconclusive" if stop and unsettled else "compared",
         reason=stop.reason if stop and unsettled else "",
-        metric=metrics.get(telling[0].metric if telling else asked[0], metrics["wall"]),
+        metric=metrics.get(telling[0].metric if telling else asked[0], WALL),
         metrics=list(metrics.values()),
         sides=[spec.id for spec in specs],
         comparisons=comparisons,

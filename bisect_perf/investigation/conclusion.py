@@ -1,14 +1,14 @@
 """From what was found to a bisection's answer. The only maker of Culprit."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain, repeat
+from itertools import zip_longest
 
 from bisect_perf.explain.bundled import bundled_differences
 from bisect_perf.investigation.judging import Judged
 from bisect_perf.investigation.narrow.leads import Found, Lead
 from bisect_perf.investigation.notes import Notes
 from bisect_perf.measure.measurer import Measurer
-from bisect_perf.result import Answer, Culprit, Explanation, MetricEffect, Outcome, Seeking, Suspect
+from bisect_perf.result import Answer, Culprit, Explanation, MetricEffect, Outcome, Remedy, Seeking, Suspect
 from bisect_perf.search.verdicts import Judgement
 from bisect_perf.settings import Settings
 
@@ -18,12 +18,13 @@ def conclude(
     seeking: Seeking,
     found: Found,
     explanations: Sequence[Explanation],
+    remedies: Mapping[int, Remedy],
     fixed_in: str,
     settings: Settings,
     measurer: Measurer,
     notes: Notes,
 ) -> Answer:
-    """`explanations` belong to the first of the leads."""
+    """`explanations` belong to the first of the leads, and `remedies` to those at their places."""
     stop, suspects = measurer.budget.stop, list(found.suspects)
     if (cut := measurer.progress) and not suspects:  # stopped outside the search's own care
         suspects.append(Suspect(before=cut.before, after=cut.after, candidates=cut.candidates))
@@ -35,6 +36,7 @@ def conclude(
             "Less noise would help: close other programs, make the workload longer, or have it print "
             "its own timing. `perf-bisect doctor` shows what this machine can resolve."
         )
+    shares = [lead.share for lead in found.leads + found.offsets if lead.metric == judged.metric]
     difference = measurer.output_difference(judged.good, judged.bad)
     return Answer(
         outcome=outcome,
@@ -44,17 +46,16 @@ def conclude(
         seeking=seeking,
         sides=[judged.good.id, judged.bad.id],
         culprits=[
-            _culprit(lead, judged.metric, measurer.output_difference(*lead.specs), explanation)
-            for lead, explanation in zip(found.leads, chain(explanations, repeat(None)), strict=False)
+            _culprit(lead, measurer.output_difference(*lead.specs), explanation, remedies.get(at))
+            for at, (lead, explanation) in enumerate(zip_longest(found.leads, explanations))
         ],
-        offsets=[
-            _culprit(lead, judged.metric) for lead in sorted(found.offsets, key=lambda lead: lead.share)
-        ],
+        offsets=[_culprit(lead) for lead in sorted(found.offsets, key=lambda lead: lead.share)],
         suspects=sorted(suspects, key=lambda each: not measurer.specs[each.after].commit),
         fixed_in=fixed_in,
         stages=list(found.stages),
         ends=_effects(judged.judgements),
-        unexplained=1 - sum(lead.share for lead in found.leads + found.offsets) if judged.regressed else None,
+        regressions=list(judged.regressions) if judged.regressed else [],
+        unexplained=1 - sum(shares) if judged.regressed else None,
         output_differences={1: difference} if difference else {},
     )
 
@@ -85,11 +86,12 @@ def _outcome(
 
 
 def _culprit(
-    lead: Lead, metric: str, difference: str = "", explanation: Explanation | None = None
+    lead: Lead, difference: str = "", explanation: Explanation | None = None, remedy: Remedy | None = None
 ) -> Culprit:
-    own, commits = Judgement("slower" if lead.estimate.ratio > 1 else "faster", lead.estimate), lead.commits
+    commits = lead.commits
     return Culprit(
         **vars(lead.estimate),
+        metric=lead.metric,
         kind=lead.kind,
         package=lead.package,
         together_with=list(lead.together_with),
@@ -105,9 +107,10 @@ def _culprit(
         brought_in_by=lead.brought_in_by,
         note=lead.note,
         bundled=_bundled(lead),
-        metrics=_effects({metric: own, **lead.others}),
+        metrics=_effects(lead.effects),
         output_difference=difference,
         explanation=explanation,
+        remedy=remedy,
     )
 
 

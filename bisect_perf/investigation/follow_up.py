@@ -2,7 +2,6 @@
 
 import math
 import shlex
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -12,21 +11,18 @@ from bisect_perf.environments.spec import Origin
 from bisect_perf.explain.change import read_change
 from bisect_perf.investigation.ends.revisions import published
 from bisect_perf.investigation.ends.versions import Ends
-from bisect_perf.investigation.judging import Judged
 from bisect_perf.investigation.narrow.leads import Lead
 from bisect_perf.investigation.narrow.profiling import Profiler
 from bisect_perf.investigation.narrow.searcher import Searcher
 from bisect_perf.investigation.notes import Notes
 from bisect_perf.measure.measurer import Measurer
-from bisect_perf.result import Explanation, Seeking
+from bisect_perf.result import Explanation
 from bisect_perf.search.sampler import Untestable
 from bisect_perf.system.git import RepositoryUnreachable
 from bisect_perf.system.uv import IndexUnreachable
 
 
-def explain(
-    lead: Lead, metric: str, profiler: Profiler | None, sources: Sources, measurer: Measurer
-) -> Explanation:
+def explain(lead: Lead, profiler: Profiler | None, sources: Sources, measurer: Measurer) -> Explanation:
     explanation, change = Explanation(), None
     if commits := lead.commits:
         change = read_change(commits.repository.git, *commits.span, commits.repository.address, tip="HEAD")
@@ -35,24 +31,12 @@ def explain(
         if change.new_variables and lead.package == sources.package.name and not commits.submodule:
             before, after = lead.releases or commits.span
             sides = [before, after, shlex.join([after, *(f"{name}=VALUE" for name in change.new_variables)])]
-            dropped = dict.fromkeys(("--good", "--bad", "--check-latest", "--no-profile", "--skip"))
+            dropped = dict.fromkeys(("--good", "--bad", "--check-latest", "--no-profile", "--skip", "--undo"))
             command_line = sources.settings.command_line
             explanation.compare_command = command_line.changed({"--side": sides, **dropped}, "compare")
     if profiler and not measurer.budget.stop:
-        explanation.profile, explanation.profile_note = profiler.rows(lead, metric, change)
+        explanation.profile, explanation.profile_note = profiler.rows(lead, change)
     return explanation
-
-
-def advise_on_other_metrics(judged: Judged, leads: Sequence[Lead], seeking: Seeking, notes: Notes) -> None:
-    for name, judgement in judged.judgements.items():
-        if name == judged.metric or judgement.verdict != "slower" or not leads:
-            continue
-        # The most that the culprits may account for, so that noise raises no alarm.
-        intervals = [lead.others[name].estimate.interval for lead in leads if name in lead.others]
-        held = sum(math.log(high) if seeking == "slowdown" else -math.log(low) for low, high in intervals)
-        if held < math.log(judgement.estimate.ratio) / 2:
-            text = f"{name} also got worse, ×{judgement.estimate.ratio:.3g}, for another reason. To find it:"
-            notes.advise(text, {"--metric": name})
 
 
 def check_latest(ends: Ends, searcher: Searcher, sources: Sources, notes: Notes) -> str:

@@ -14,13 +14,16 @@ from bisect_perf.measure.measurer import Measurer
 from bisect_perf.observer import log
 from bisect_perf.result import Answer, Metric
 from bisect_perf.search.engine import Search
+from bisect_perf.search.experiment import ROUNDS
 from bisect_perf.search.verdicts import Judgement
 from bisect_perf.settings import Settings
 from bisect_perf.workload.metrics import MAX_METRICS, match_metric
 
 WATCHED = ("wall", "memory")
+WALL = Metric(name="wall", unit="s", better="lower")
 SLIGHT_BYTES = 16 * 2**20  # what a few more imports take
 TRIFLING_BYTES = 2 * 2**20  # 3% of a bare Python is one small module
+OWN_SEARCH = 1.5  # the ratio from which wall time or memory is explained beside a printed metric
 _FITTED = re.compile("timeit|per loop|pyperf|benchmark")
 
 
@@ -34,6 +37,7 @@ class Judged:
     judgements: Mapping[str, Judgement]
     asked: Sequence[str]  # the metrics that runs were spent on
     metric: str  # the one that got worst
+    regressions: Sequence[str] = ()  # all that are to be explained, that one first
 
     @property
     def regressed(self) -> bool:
@@ -57,6 +61,10 @@ def judged_metrics(runs: Sequence[RunRecord], settings: Settings, notes: Notes) 
         for name, reading in printed.items()
         if all(name in readings and readings[name].unit == reading.unit for readings in finished)
     ]
+    if runs[0].is_a_suites and not shared:
+        raise UserError(
+            "No benchmark runs at every revision.", "Choose others, or a newer end.", _unrun(runs)
+        )
     if settings.metric_pattern and not shared:
         raise UserError("--metric-regex matches nothing that every revision prints.", "Try it on the output.")
     if settings.metric:
@@ -66,6 +74,8 @@ def judged_metrics(runs: Sequence[RunRecord], settings: Settings, notes: Notes) 
                 f"Not every revision prints {wanted!r}.", "Choose another --metric, such as wall."
             )
         return [wanted]
+    if runs[0].is_a_suites:
+        return shared
     everywhere = {name for run in runs for name in run.readings} - {*shared, *BUILT_IN}
     if len(printed) >= MAX_METRICS:
         notes.add(f"Only the first {MAX_METRICS} printed metrics are read.")
@@ -75,8 +85,12 @@ def judged_metrics(runs: Sequence[RunRecord], settings: Settings, notes: Notes) 
     return shared if has_speed else ["wall", *shared]
 
 
-def watched_metrics(asked: Sequence[str], settings: Settings) -> list[str]:
-    return [] if settings.metric else [name for name in WATCHED if name not in asked]
+def _unrun(runs: Sequence[RunRecord]) -> str:
+    return "\n".join([f"{name}: {why}" for run in runs for name, why in run.unrun.items()][:20])
+
+
+def watched_metrics(asked: Sequence[str], run: RunRecord, settings: Settings) -> list[str]:
+    return [] if settings.metric or run.is_a_suites else [name for name in WATCHED if name not in asked]
 
 
 def judge(
@@ -91,7 +105,7 @@ def judge(
 ) -> Judged:
     runs = [measurer.first_run(good), measurer.first_run(bad)]
     asked = judged_metrics(runs, settings, notes)
-    watched = watched_metrics(asked, settings)
+    watched = watched_metrics(asked, runs[0], settings)
     notes.observer.stage(f"Comparing {good.label} with {bad.label}")
     ends = search.judge_ends(good.id, bad.id, asked, watched, strict=strict)
     log.debug(f"{bad.label} against {good.label}: {ends}")
@@ -109,12 +123,27 @@ def judge(
     else:
         worst, why = _extreme(ends, asked, "unclear") or asked[0], ""
     (notes.add if why else notes.observer.note)(f"The metric is {_described(worst)}{why}.")
-    return Judged(good, bad, metrics_of(runs[0]), ends, asked, worst)
+    judged = Judged(good, bad, metrics_of(runs[0]), ends, asked, worst)
+    return replace(judged, regressions=[worst, *_further(judged, settings)] if judged.regressed else [])
 
 
-def search_for(gap: float, min_effect: float, measurer: Measurer) -> Search:
+def _further(judged: Judged, settings: Settings) -> list[str]:
+    """The other metrics that deserve a search: the printed ones first, and the worst of those."""
+    ratios = {
+        name: each.estimate.ratio for name, each in judged.judgements.items() if each.verdict == "slower"
+    }
+    is_fitted = _FITTED.search(" ".join([*judged.asked, *settings.arguments]))
+    names = [
+        name
+        for name, ratio in ratios.items()
+        if name in judged.asked or (ratio >= OWN_SEARCH and not (is_fitted and name == "wall"))
+    ]
+    return sorted(set(names) - {judged.metric}, key=lambda name: (name in BUILT_IN, -ratios[name], name))
+
+
+def search_for(gap: float, min_effect: float, measurer: Measurer, most_looks: int = len(ROUNDS)) -> Search:
     """One that looks for a third of that log ratio, which is far cheaper than the minimum effect."""
-    return Search(measurer, max(min_effect, math.expm1(abs(gap) / 3)), measurer.seed)
+    return Search(measurer, max(min_effect, math.expm1(abs(gap) / 3)), measurer.seed, most_looks)
 
 
 def holds(
@@ -135,8 +164,8 @@ def holds(
 
 def unanswered(measurer: Measurer) -> Answer:
     """For a run that was stopped before any two revisions were compared."""
-    stop, wall = measurer.budget.stop, Metric(name="wall", unit="s", better="lower")
-    return Answer(outcome="inconclusive", reason=stop.reason if stop else "", metric=wall)
+    stop = measurer.budget.stop
+    return Answer(outcome="inconclusive", reason=stop.reason if stop else "", metric=WALL)
 
 
 def metrics_of(run: RunRecord) -> dict[str, Metric]:

@@ -1,11 +1,10 @@
 """What the report says in passing. Stages only add to it, and nothing that they do depends on it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from bisect_perf.observer import Observer
 from bisect_perf.result import Advice
-from bisect_perf.settings import CommandLine
+from bisect_perf.settings import Changes, CommandLine
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class Notes:
             self.texts.append(text)
             self.observer.note(text)
 
-    def advise(self, text: str, changes: Mapping[str, str | list[str] | None] | None = None) -> None:
+    def advise(self, text: str, changes: Changes | None = None) -> None:
         """With `changes`, the user's command follows, with those options set."""
         advice = Advice(text=text, command=self.command_line.changed(changes) if changes else "")
         if advice not in self.advice:

@@ -141,11 +141,15 @@ def _source(spec: Spec, sources: Sources) -> Source | None:
         return Source(repository="", commit="", uncommitted_changes=True)
     if not (spec.package and spec.commit):
         return None
-    project = sources.project(spec.package.name)
+    project, (commit, patch) = (
+        sources.project(spec.package.name),
+        spec.commit.patched or (spec.commit.hash, ""),
+    )
     return Source(
         repository=_address(spec.package.name, sources),
-        commit=spec.commit.hash,
-        subject="" if spec.commit.submodule_at else project.repository.subject(spec.commit.hash),
+        commit=commit,
+        patch=patch,
+        subject="" if spec.commit.submodule_at else project.repository.subject(commit),
         subdirectory=project.options.subdirectory.strip("/").removeprefix("./"),
         submodule_at=spec.commit.submodule_at,
     )

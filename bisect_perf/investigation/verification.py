@@ -16,6 +16,7 @@ from bisect_perf.investigation.comparison import compared
 from bisect_perf.investigation.ends.failures import failure_at
 from bisect_perf.investigation.ends.package import parse_package
 from bisect_perf.investigation.ends.running import running
+from bisect_perf.investigation.ends.sides import patched
 from bisect_perf.investigation.judging import holds, unanswered
 from bisect_perf.investigation.notes import Notes
 from bisect_perf.measure.measurer import Measurer
@@ -96,6 +97,8 @@ def lay_out(result: Result, given: Settings, folder: Path) -> None:
 def settings_for(result: Result, claim: Claim, given: Settings, folder: Path) -> Settings:
     """The stored settings, for the workload's files in `folder`. The user's own options win."""
     workload, build = result.workload, result.build
+    if workload.asv and not workload.asv.folder:
+        raise UserError("This result does not say where its benchmarks are.", "Ask for the unedited file.")
     if workload.script and workload.script not in workload.files:
         raise UserError(
             "This result does not hold its script.", "Ask for the script, and use `perf-bisect compare`."
@@ -117,6 +120,7 @@ def settings_for(result: Result, claim: Claim, given: Settings, folder: Path) ->
         given,
         script=folder / workload.script if workload.script else None,
         arguments=tuple(workload.arguments),
+        asv=workload.asv and workload.asv.model_copy(update={"patterns": [f"^{re.escape(claim.metric)}$"]}),
         # A command finds its files in the working directory.
         directory=folder if workload.files and not workload.script else given.directory,
         repository=given.repository or address,
@@ -206,7 +210,10 @@ def _spec(revision: Revision, sources: Sources) -> Spec:
                 "Use `perf-bisect compare` with your own.",
             )
         commit = _resolved(source.commit, package.name, sources)
-        return Spec(surroundings, package, Commit(commit, source.submodule_at, clean=True), revision.label)
+        built = Commit(commit, source.submodule_at, clean=True)
+        if source.patch:
+            built = patched(sources.repository(package.name), commit, {revision.label: source.patch})
+        return Spec(surroundings, package, built, revision.label)
     own, undo = revision.pins.get(package.name, ""), revision.undo
     origin = Published(constraint=f" {own}") if own.startswith("@ ") else Published(revision.version)
     return Spec(

@@ -23,9 +23,11 @@ from bisect_perf.workload.isolation import Isolation
 from bisect_perf.workload.metrics import Reading, rest_of_output
 from bisect_perf.workload.protocol import Invocation, Workload
 from bisect_perf.workload.runner import Finished
+from bisect_perf.workload.suites.exchange import answers_in
 from bisect_perf.workload.witness import Seen
 
 BUILT_IN = ("wall", "cpu", "memory")
+NO_BENCHMARK = "runs no benchmark"
 _NEVER_BY_CHANCE = re.compile(r"(ModuleNotFound|Import|Name|Syntax)Error: |\S+: command not found")
 _USE_ITS_OWN = "Add --with and the package that provides the command, and name the command without a path."
 
@@ -68,7 +70,8 @@ class Plan:
         if record.timed_out and self.reference:
             slowdown = record.seconds / self.reference.seconds
             for name, known in self.reference.readings.items():
-                if known.kind in ("duration", "rate") and name not in record.readings:
+                was_run = name in self.metrics or not self.reference.is_a_suites
+                if was_run and known.kind in ("duration", "rate") and name not in record.readings:
                     bound = known.value * slowdown if known.better == "lower" else known.value / slowdown
                     record.readings[name] = Reading(bound, known.unit, known.better)
         missing = [name for name in self.metrics if name not in record.readings]
@@ -76,7 +79,9 @@ class Plan:
             if any(name in missing or record.readings[name].kind == "size" for name in self.metrics[:1]):
                 record.failure = f"timed out after {record.seconds:.0f} s"
         elif missing and not (record.failure or record.left_state):  # which may print it from now on
-            record.failure = f"did not print {missing[0]!r}"
+            why = record.unrun.get(missing[0], "")
+            record.failure = f"cannot run {missing[0]}" if why else f"did not print {missing[0]!r}"
+            record.details, record.lacks_metric = why or record.details, True
         return record
 
 
@@ -103,9 +108,12 @@ class LocalExecutor:
     wait_for_quiet: Callable[[], object]  # returns once the tool's own background work has ended
     crowding: Crowding
 
-    def invocation(self, environment: Environment) -> Invocation:
+    def invocation(self, environment: Environment, metrics: Sequence[str] = ()) -> Invocation:
+        """Of a suite, it runs only the benchmarks among `metrics`, if any are."""
         surroundings = environment.spec.surroundings
         variables = {**self.settings.variables, **dict(surroundings.variables)}
+        if suite := self.workload.suite:
+            variables |= suite.variables([name for name in metrics if name not in BUILT_IN])
         invocation = self.workload.invocation(environment.venv.python, variables)
         return replace(invocation, owner=environment.spec.id, fresh=surroundings.fresh)
 
@@ -176,23 +184,27 @@ class LocalExecutor:
 
     def _timed(self, environment: Environment, plan: Plan, cut: float | None) -> RunRecord:
         limit = min(filter(None, (cut, plan.timeout)), default=None)
-        record = self._record(self.isolation.run(self.invocation(environment), limit))
+        record = self._record(self.isolation.run(self.invocation(environment, plan.metrics), limit), plan)
         if record.timed_out and limit != plan.timeout:
             record.timed_out, record.cut, record.readings = False, True, {}
         return record
 
     def _watched(self, environment: Environment, plan: Plan) -> RunRecord:
-        invocation, package = self.invocation(environment), environment.package
+        invocation, package = self.invocation(environment, plan.metrics), environment.package
         watched = self.isolation.watch(
             invocation, environment.under_test, plan.timeout, traced=self.workload.catches
         )
         finished, seen = watched.finished, watched.seen
         self._check_own_code(environment, seen)
-        record = self._record(finished)
+        record = self._record(finished, plan)
         record.inputs = self.isolation.new_inputs()
-        record.left_state = watched.left_state and not invocation.fresh
-        record.is_read_only = watched.is_read_only and not (record.failure or record.timed_out)
-        record.exceptions = sorted(seen.of("raised") or finished.printed_exceptions)
+        record.left_state = watched.left_state and not (invocation.fresh or record.is_a_suites)
+        record.is_read_only = watched.is_read_only and not (
+            record.failure or record.timed_out or record.is_a_suites
+        )
+        record.exceptions = (
+            [] if self.workload.suite else sorted(seen.of("raised") or finished.printed_exceptions)
+        )
         if record.exceptions and not record.details:
             record.details = last_lines(finished.stderr)
         # A dependency need not be loaded at each of its own revisions.
@@ -228,7 +240,7 @@ class LocalExecutor:
                     "PYTHONPATH, LD_LIBRARY_PATH, or a script named like the package.",
                 )
 
-    def _record(self, finished: Finished) -> RunRecord:
+    def _record(self, finished: Finished, plan: Plan) -> RunRecord:
         started = max(0, self.elapsed() - finished.wall)
         record = RunRecord(position=0, started=started, seconds=finished.wall, timed_out=finished.timed_out)
         if finished.status and not finished.timed_out:
@@ -237,7 +249,13 @@ class LocalExecutor:
         if finished.crashed:
             record.failure = finished.describe_failure()
             return record
-        if not finished.timed_out:
+        if self.workload.suite and (answers := answers_in(finished.stdout)):
+            record.readings, record.unrun = answers.readings, answers.unrun
+            if not (answers.readings or plan.metrics or finished.timed_out):
+                record.failure, record.details = NO_BENCHMARK, answers.details
+            if self.settings.metric.lower() not in BUILT_IN:
+                return record
+        elif not finished.timed_out:
             pattern = self.settings.metric_pattern
             stdout = self.workload.durations.with_units(finished.stdout, max(finished.wall, finished.cpu))
             record.readings = self.workload.read_metrics(stdout, finished.stderr, pattern)

@@ -76,8 +76,10 @@ class RunRecord(BaseModel):
     started: float
     seconds: float
     readings: dict[str, Reading] = {}
+    unrun: dict[str, str] = {}  # why, for each of a suite's benchmarks that gave none
     failure: str = ""
     details: str = ""
+    lacks_metric: bool = False  # and so failed
     timed_out: bool = False
     cut: bool = False  # ended once it had outlasted the fast side; it has no readings
     output: str = ""  # what it printed besides measurements
@@ -88,6 +90,11 @@ class RunRecord(BaseModel):
     left_state: bool = False
     is_read_only: bool = False  # it finished, and wrote no file
     inputs: dict[str, str] = {}  # digests of the files that no earlier run read
+
+    @property
+    def is_a_suites(self) -> bool:
+        """Its process has no figures of its own, since it runs other benchmarks from block to block."""
+        return "wall" not in self.readings and not (self.cut or self.failure)
 
 
 class Block(BaseModel):
@@ -186,6 +193,7 @@ def journal_key(
     question = {name: getattr(settings, name) for name in _KEY_SETTINGS} | _KEY_CONSTANTS
     question |= {"build": spelt(settings.build), "script": None, "command_line": None}
     question |= {"fresh": True} if settings.fresh else {}
+    question |= {"asv": settings.asv.model_dump()} if settings.asv else {}
     inherited = {
         name: value
         for name, value in os.environ.items()

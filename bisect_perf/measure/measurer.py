@@ -58,6 +58,7 @@ class Measurer:
         self._recent_seconds: deque[float] = deque(maxlen=20)
         self._blocks = self._new_runs = 0
         self._flaky = False
+        self._lacking: set[str] = set()
 
     @property
     def seed(self) -> int:
@@ -163,7 +164,9 @@ class Measurer:
         firsts = {revision: self.first_run(self.specs[revision], metrics) for revision in order}
         # A run that is ended early could leave its files half written for the next.
         stateless = (
-            each for each in firsts if not (self.cold_runs[each].left_state or firsts[each].timed_out)
+            each
+            for each, first in firsts.items()
+            if not (self.cold_runs[each].left_state or first.timed_out or first.is_a_suites)
         )
         finished = {revision: list(self._finished[revision] or [firsts[revision]]) for revision in stateless}
         limits = cut_limits(finished, metrics[0]) if any(may_cut) else {}
@@ -183,9 +186,17 @@ class Measurer:
         readings = [record.readings.get(SHARED_CORE) for record in self._block(revisions, TOGETHER, [])]
         return [reading.value for reading in readings if reading] or None
 
-    def hints(self, pair: Sequence[Spec], profile: Callable[[], dict[str, float]]) -> dict[str, float]:
+    def forgive_lacking(self) -> None:
+        """Revisions that only lacked a metric may be tried for another."""
+        for revision in self._lacking:
+            del self.faults[revision]
+        self._lacking.clear()
+
+    def hints(
+        self, pair: Sequence[Spec], metric: str, profile: Callable[[], dict[str, float]]
+    ) -> dict[str, float]:
         """No two profiles are alike, and a resumed search has to take the same path."""
-        key = " ".join(self.ready(spec.id).fingerprint for spec in pair)
+        key = " ".join([*(self.ready(spec.id).fingerprint for spec in pair), metric])
         if key not in self._journal.hints:
             with self.budget.work():
                 self._journal.hints[key] = profile()
@@ -214,9 +225,9 @@ class Measurer:
 
     def _tell(self, spec: Spec, fault: str) -> None:
         """An undo is only a try, and often fails."""
-        if spec.undone:
+        if is_a_try := spec.undone or (spec.commit and spec.commit.patched):
             self.overcome.add(spec.id)
-        (log.debug if spec.undone else self._observer.note)(fault)
+        (log.debug if is_a_try else self._observer.note)(fault)
 
     def _block(
         self, order: Sequence[str], purpose: str, metrics: Sequence[str], cuts: Sequence[float | None] = ()
@@ -290,6 +301,7 @@ class Measurer:
         for revision, record in zip(order, counting, strict=True):
             if record.failure:
                 self.faults[revision] = Fault(record.failure, record.details)
+                self._lacking.update([revision] * record.lacks_metric)
                 self._tell(
                     self.specs[revision], f"The workload {record.failure} at {self.specs[revision].label}."
                 )

@@ -224,6 +224,7 @@ def _workload(result: Result) -> list[Block]:
     workload = result.workload
     blocks = _captioned(
         ("Arguments:" if workload.script else "Command:", shlex.join(workload.arguments), "sh"),
+        ("asv benchmarks that match:", "\n".join(workload.asv.patterns if workload.asv else ()), "text"),
         ("Variables:", _settings(workload.variables), "sh"),
         ("The metric was read with this pattern:", workload.metric_pattern, "text"),
     )
@@ -234,20 +235,29 @@ def _workload(result: Result) -> list[Block]:
         checksum: Line = [", SHA-256 ", Code(workload.sha256)] if workload.script and workload.sha256 else []
         blocks += [Paragraph([Code(name), *checksum]), Listing(workload.files[name], "python")]
     if helpers := [Code(name) for name in workload.files if name not in named]:
-        blocks.append(Paragraph(["It also loads ", *joined(helpers, 10), ", whose text is in result.json."]))
+        blocks.append(
+            Paragraph(
+                [
+                    "It loads " if workload.asv else "It also loads ",
+                    *joined(helpers, 10),
+                    ", whose text is in result.json.",
+                ]
+            )
+        )
     if data := [Code(name) for name in workload.data_files]:
         blocks.append(Paragraph(["It reads ", *joined(data, 10), ", which the reports do not hold."]))
     return blocks
 
 
 def _build(result: Result) -> list[Block]:
-    build = result.build
+    build, sides = result.build, [each for each in result.revisions if each.id in result.sides]
     return _captioned(
         ("Variables:", _settings(build.variables), "sh"),
         ("Config settings:", "\n".join(build.config_settings), "text"),
         ("Build command:", build.command, "sh"),
         ("Ready-made wheels from:", build.wheel_url, "text"),
         *(("Patch:", patch, "diff") for patch in build.patches),
+        *((f"Patch of {side.label}:", side.source.patch, "diff") for side in sides if side.source),
     )
 
 

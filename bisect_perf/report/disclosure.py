@@ -16,6 +16,10 @@ def disclosure(result: Result, pair: Sequence[Revision], settings: Settings) -> 
     sections["Command"] = [
         shlex.join([*(["python", result.workload.script] if settings.script else []), *settings.arguments])
     ]
+    if suite := settings.asv:
+        sections["Command"] = [
+            f"the asv benchmarks in {suite.folder} that match {' or '.join(suite.patterns)}"
+        ]
     sections["Variables"] = [f"{name}={value}" for name, value in settings.variables.items()]
     sections["Metric pattern"] = [settings.metric_pattern]
     if any(revision.source or revision.undo for revision in pair):
@@ -30,6 +34,7 @@ def disclosure(result: Result, pair: Sequence[Revision], settings: Settings) -> 
             else "",
             f"in the folder {source.subdirectory}" if source and source.subdirectory else "",
             "with {} at {}".format(*source.submodule_at) if source and source.submodule_at else "",
+            *(source.patch.split("\n") if source else ()),
             ", ".join(f"{name} {pin}" for name, pin in revision.pins.items()),
             *(f"{name}={value}" for name, value in revision.variables.items()),
         ]

@@ -73,6 +73,7 @@ class Section:
 class Summary:
     title: str
     lines: Sequence[tuple[str, Line]]  # each with its label
+    table: Table | None = None  # comes before the lines
 
 
 def joined(spans: Sequence[Span], limit: int = 8) -> list[Span]:

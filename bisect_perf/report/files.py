@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -17,6 +17,7 @@ from bisect_perf.report.markdown import render_markdown, render_short
 from bisect_perf.report.measurements import Measurements
 from bisect_perf.report.page import render_page
 from bisect_perf.report.plots import draw
+from bisect_perf.report.remedies import PREAMBLE
 from bisect_perf.report.text import one_line
 from bisect_perf.result import Result
 
@@ -25,6 +26,7 @@ LOG_BYTES = 1_000_000
 _WHAT_TO_GIVE = "Give the result.json that perf-bisect wrote, unedited."
 _CREDIT = re.compile(rb"Measured with perf\\?-bisect")
 _RESULT = re.compile(rb'\A\s*\{\s*"schema": \d+,\s*"outcome"')
+_PATCH = re.compile(rb"\A" + PREAMBLE.encode())
 # What shows each file to be the tool's own.
 _MARKS = {
     "result.json": _RESULT,
@@ -39,13 +41,15 @@ def destinations(output: Path | Literal[True] | None, json_copy: Path | None) ->
     """What the tool is going to write: the folder, unless that also holds the user's own files."""
     paths = [json_copy] if json_copy else []
     if isinstance(output, Path):
-        names = {*_MARKS, "logs"}
+        names = {*_MARKS, "logs", *(path.name for path in _patches_in(output))}
         is_shared = output.is_dir() and not names.issuperset(os.listdir(output))
         paths += [output / name for name in _MARKS] if is_shared else [output]
     return paths
 
 
-def check_destination(output: Path | Literal[True] | None, json_copy: Path | None) -> None:
+def check_destination(
+    output: Path | Literal[True] | None, json_copy: Path | None, *, has_patches: bool = False
+) -> None:
     """Found out now, not after an hour of runs."""
     if json_copy and json_copy.is_dir():
         raise UserError(f"--json {json_copy} is a folder.", "Name a file.")
@@ -57,6 +61,9 @@ def check_destination(output: Path | Literal[True] | None, json_copy: Path | Non
             raise UserError(f"Cannot write the reports in {nearest}.", hint)
     wanted_files = (
         [(output / name, mark) for name, mark in _MARKS.items()] if isinstance(output, Path) else []
+    )
+    wanted_files += (
+        [(path, _PATCH) for path in _patches_in(output)] if isinstance(output, Path) and has_patches else []
     )
     for path, mark in [*wanted_files, *([(json_copy, _RESULT)] if json_copy else [])]:
         if not _is_replaceable(path, mark):
@@ -95,6 +102,19 @@ def write_reports(result: Result, folder: Path | None, json_copy: Path | None = 
     finally:
         if json_copy:
             _write(json_copy, stored)
+
+
+def write_patches(patches: Mapping[str, str], folder: Path) -> None:
+    """An earlier run's would seem to belong to this report."""
+    for stale in _patches_in(folder):
+        if _is_replaceable(stale, _PATCH):
+            stale.unlink()
+    for name, text in patches.items():
+        _write(folder / name, text.encode())
+
+
+def _patches_in(folder: Path) -> list[Path]:
+    return [*folder.glob("undo.patch"), *folder.glob("undo-[0-9].patch")]
 
 
 def write_verification(title: str, blocks: Sequence[Block]) -> Path:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from bisect_perf.report import quantities, steps
+from bisect_perf.report import quantities, remedies, steps
 from bisect_perf.report.document import (
     Block,
     Bullets,
@@ -35,7 +35,7 @@ def findings(data: Measurements) -> list[Block]:
     )
     blocks = [*_comparison(data), *ends, *_chain(data)]
     for name, step in named_steps(data):
-        blocks += _step(data, name, step)
+        blocks += _step(data, name, step) + remedies.in_full(data, name, step)
     blocks += _overall(data) if result.culprits else []
     if (left := len(result.culprits) + len(result.offsets) - MOST_STEPS) > 0:
         blocks.append(Paragraph([f"Cut here: {count(left, 'more step')} in result.json."]))
@@ -90,18 +90,18 @@ def _overall(data: Measurements) -> list[Block]:
         facts.append([f"{percent(result.unexplained or 0)} of the gap is unexplained"])
     told = {(row.metric, row.verdict) for step in result.culprits[:MOST_STEPS] for row in step.metrics}
     swapped = {"slower": "faster", "faster": "slower"} if result.seeking == "fix" else {}
+    others = [row for row in result.ends if row.metric != result.metric.name]
     facts += _changes(
-        data, [row for row in result.ends if (row.metric, swapped.get(row.verdict, row.verdict)) not in told]
+        data, [row for row in others if (row.metric, swapped.get(row.verdict, row.verdict)) not in told]
     )
     return [Heading(["Between the ends"]), Bullets(facts)] if any(facts) else []
 
 
 def _changes(data: Measurements, effects: Sequence[MetricEffect]) -> list[Line]:
-    """Every metric that moved but the main one, each with its figure."""
-    others = [row for row in effects if row.metric != data.result.metric.name]
+    """Those that moved, each with its figure."""
     lines: list[Line] = []
     for verdict, words, order in (("slower", "Worse", -1), ("faster", "Better", 1)):
-        rows = sorted((row for row in others if row.verdict == verdict), key=lambda row: order * row.ratio)
+        rows = sorted((row for row in effects if row.verdict == verdict), key=lambda row: order * row.ratio)
         line: list[Span] = []
         for row in rows[:MOST_CHANGES]:
             line += [
@@ -169,13 +169,14 @@ def _link(data: Measurements, stage: Stage) -> Line:
 
 
 def _step(data: Measurements, name: str, step: Culprit) -> list[Block]:
-    result, explanation = data.result, step.explanation
+    result, explanation, metric = data.result, step.explanation, data.metric_of(step)
     commits = steps.commits(step)
     facts: list[Line] = []
     if len(result.culprits) > 1 or step in result.offsets[:MOST_STEPS]:
-        moved = steps.movement(data, step.before, step.after, step, result.metric)
+        moved = steps.movement(data, step.before, step.after, step, metric)
         facts.append(steps.identity(data, step))
-        facts.append([*steps.size(data, step, result.metric), ": ", *moved, f"; {steps.share(step)}"])
+        facts.append([*steps.size(data, step, metric), ": ", *moved, f"; {steps.share(step)}"])
+        facts += [["Look at ", *place]] if (place := steps.where_to_look(step)) else []
     if len(commits) == 1:
         facts.append(
             [
@@ -198,7 +199,8 @@ def _step(data: Measurements, name: str, step: Culprit) -> list[Block]:
         )
     if len(commits) > 1 and (request := steps.pull_request(step)):
         facts.append(["See ", *request])
-    facts += _changes(data, step.metrics)
+    told = {row.metric for row in data.explained_by(step)[:MOST_CHANGES]}
+    facts += _changes(data, [row for row in step.metrics if row.metric not in told])
     blocks: list[Block] = [Bullets(facts)] if facts else []
     if len(commits) > 1:
         rows: list[list[Line]] = [[steps.commit_line(commit), [commit.date[:10]]] for commit in commits]

@@ -45,7 +45,8 @@ def render_markdown(data: Measurements) -> str:
     body = [*([Listing(drawn)] if drawn else []), *findings(data)]
     sections = details(data)
     # No blank line after the title: the verdict is to be within the first four lines.
-    head = f"# {_line([one_line(summary.title, 250)])}\n{_block(verdict, 12_000)}\n\n"
+    table = f"{_block(summary.table, 12_000)}\n\n" if summary.table else ""
+    head = f"# {_line([one_line(summary.title, 250)])}\n{table}{_block(verdict, 12_000)}\n\n"
     footer = f"\n\n{_line([credit(data.result)])}\n"
     available = LIMIT - _size(head + footer)
     room, most = available, 400

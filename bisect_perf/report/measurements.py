@@ -3,7 +3,7 @@
 from collections import defaultdict
 from statistics import median
 
-from bisect_perf.result import Culprit, Metric, MetricEffect, Result, Revision, Sample, Stage
+from bisect_perf.result import Culprit, Effect, Metric, MetricEffect, Result, Revision, Sample, Stage
 
 
 def counts(sample: Sample) -> bool:
@@ -15,6 +15,7 @@ class Measurements:
         self.result = result
         self._revisions = {revision.id: revision for revision in result.revisions}
         self._metrics = {metric.name: metric for metric in [*result.metrics, result.metric]}
+        self._regressions = set(result.regressions)
         self._runs: dict[str, list[Sample]] = defaultdict(list)
         self._values: dict[tuple[str, str], list[float]] = defaultdict(list)
         for sample in filter(counts, result.samples):
@@ -27,6 +28,18 @@ class Measurements:
 
     def metric(self, name: str) -> Metric:
         return self._metrics.get(name) or Metric(name=name, unit="", better="lower")
+
+    def metric_of(self, step: Culprit) -> Metric:
+        return self.metric(step.metric) if step.metric else self.result.metric
+
+    def explained_by(self, step: Culprit) -> list[MetricEffect]:
+        """Its own metric, then the other printed regressions that it moved the same way."""
+        own, verdict = self.metric_of(step).name, "slower" if step.ratio > 1 else "faster"
+        others = self._regressions - {own, "wall", "memory"}
+        rows = [row for row in step.metrics if row.metric in others and row.verdict == verdict]
+        figures = step.model_dump(include={*Effect.model_fields})
+        rows.sort(key=lambda row: row.ratio, reverse=step.ratio > 1)
+        return [MetricEffect.model_validate(figures | {"metric": own, "verdict": verdict}), *rows]
 
     def label(self, identity: str, stage: Stage | None = None) -> str:
         """Among a package's releases, a mixture of pins goes by that package's version."""
@@ -89,7 +102,7 @@ class Measurements:
         found = "fix" if self.result.seeking == "fix" else "culprit"
         marks = {}
         for steps, word in ((self.result.offsets, "offset"), (self.result.culprits, found)):
-            for step in steps[:20]:
+            for step in (each for each in steps[:20] if self.metric_of(each) == self.result.metric):
                 for point in stage.curve:
                     if self._arrives(step, stage, self.revision(point.revision)):
                         # The last of several commits is no more guilty than the others.

@@ -28,7 +28,7 @@ _EVERYDAY = """
 _KEPT = {"outcome", "kind", "seeking", "better", "verdict", "purpose"}
 _KEPT |= {"sha256", "finished", "date", "tool_version"}
 _KEPT |= {"commit", "commits", "hash", "package", "together_with", "version", "releases", "new_variables"}
-_REFERENCES = {"id", "revision", "before", "after", "sides", "name", "metric", "script"}
+_REFERENCES = {"id", "revision", "before", "after", "sides", "name", "metric", "script", "regressions"}
 _ADDRESSES = {"repository", "url", "pull_request"}
 _STRINGS_AND_COMMENTS = re.compile(r'(?s:""".*?"""|\'\'\'.*?\'\'\')|"[^"\n]*"|\'[^\'\n]*\'|#.*')
 _PATH_START = r"(?:(?<![\w.~<*})\]-])|(?<=-[IL]))"
@@ -177,7 +177,7 @@ class _Scrubber:
                 return self._reference(value)
             case _ if key in _ADDRESSES:
                 return self.text(secrets.without_login(value))
-        return self.text(str(value), code=key == "patches")
+        return self.text(str(value), code=key in ("patches", "patch"))
 
 
 def _encodable(text: str) -> str:

@@ -119,6 +119,21 @@ def function(row: FunctionGrowth) -> list[Span]:
     )
 
 
+def where_to_look(step: Culprit) -> list[Span]:
+    profile = step.explanation.profile if step.explanation else []
+    rows = [row for row in profile if (row.after_seconds > row.before_seconds) == (step.ratio > 1)]
+    if not rows:
+        return []
+    top, touched = rows[0], [Code(row.function) for row in rows if row.touched and row.function != "<module>"]
+    old, new = (quantities.quantity(value, "s") for value in (top.before_seconds, top.after_seconds))
+    line = [
+        *function(top),
+        ", touched by this change" if top.touched else "",
+        f": {old} → {new} in the profile",
+    ]
+    return [*line, "; this change touched ", *joined(touched, 3)] if touched and not top.touched else line
+
+
 def ends(data: Measurements) -> list[Span]:
     result, end = data.result, data.ends()
     if end is None or len(result.sides) < 2:

@@ -2,7 +2,7 @@
 
 from packaging.utils import canonicalize_name
 
-from bisect_perf.report import quantities, steps
+from bisect_perf.report import quantities, regressions, remedies, steps
 from bisect_perf.report.document import Code, Line, Span, Summary, joined, plain, prose
 from bisect_perf.report.measurements import Measurements
 from bisect_perf.report.quantities import count, percent
@@ -13,13 +13,15 @@ _LISTED = 6
 
 
 def summarise(data: Measurements) -> Summary:
-    result = data.result
+    result, table = data.result, regressions.table(data)
     if result.outcome == "compared" or result.comparisons:
         title, lines = _compared(data)
         has_shown = any(row.verdict in ("slower", "faster") for row in result.comparisons)
         title = f"Inconclusive: {title}" if result.outcome == "inconclusive" and not has_shown else title
     elif result.outcome == "found" and result.culprits:
         title, lines = _one_culprit(data) if len(result.culprits) == 1 else _several_culprits(data)
+        if table and result.culprits[1:]:
+            title, lines = _several_metrics(data), lines[-1:]
     elif result.outcome == "gradual":
         title, lines = _gradual(data)
     elif result.outcome == "no-regression":
@@ -28,7 +30,8 @@ def summarise(data: Measurements) -> Summary:
         title, lines = _inconclusive(data)
     if result.fixed_in:
         title += f"; already fixed {'on' if ' ' in result.fixed_in else 'in'} {result.fixed_in}"
-    return Summary(title, [(label, line) for label, line in [*lines, *_changed_output(data)] if plain(line)])
+    lines = [(label, line) for label, line in [*lines, *_changed_output(data)] if plain(line)]
+    return Summary(title, lines, table)
 
 
 def _subject(data: Measurements) -> str:
@@ -89,7 +92,8 @@ def _one_culprit(data: Measurements) -> tuple[str, Lines]:
             if step.bundled
             else [],
         ),
-        ("Look at", _where_to_look(step)),
+        ("Look at", steps.where_to_look(step)),
+        ("Undo", remedies.in_short(data, step)),
     ]
 
 
@@ -120,6 +124,14 @@ def _several_culprits(data: Measurements) -> tuple[str, Lines]:
         else _false_blame(data)
     )
     return title, [*lines, ("Overall", steps.ends(data)), ("Evidence", [evidence, rest_of_it])]
+
+
+def _several_metrics(data: Measurements) -> str:
+    result = data.result
+    metrics = {row.metric for step in result.culprits for row in data.explained_by(step)}
+    names = plain(joined([_short_name(data, step) for step in result.culprits], 3))
+    moved = "got better" if result.seeking == "fix" else "got worse"
+    return f"{_subject(data)} {moved} in {count(len(metrics), 'metric')}{_range(data)}: {names}"
 
 
 def _overall_claim(data: Measurements) -> str:
@@ -153,21 +165,6 @@ def _overall(data: Measurements, step: Culprit) -> list[Span]:
     if data.result.offsets or step.share > 1:
         return ["other changes in the range make up for part of it"]
     return ["it is only a part of the difference between the ends"]
-
-
-def _where_to_look(step: Culprit) -> list[Span]:
-    profile = step.explanation.profile if step.explanation else []
-    rows = [row for row in profile if (row.after_seconds > row.before_seconds) == (step.ratio > 1)]
-    if not rows:
-        return []
-    top, touched = rows[0], [Code(row.function) for row in rows if row.touched and row.function != "<module>"]
-    old, new = (quantities.quantity(value, "s") for value in (top.before_seconds, top.after_seconds))
-    line = [
-        *steps.function(top),
-        ", touched by this change" if top.touched else "",
-        f": {old} → {new} in the profile",
-    ]
-    return [*line, "; this change touched ", *joined(touched, 3)] if touched and not top.touched else line
 
 
 def _gradual(data: Measurements) -> tuple[str, Lines]:

@@ -32,7 +32,7 @@ from bisect_perf.report.text import inert, one_line
 from bisect_perf.result import Result
 
 _COLOURS = {"no-regression": "green", "inconclusive": "yellow"}
-_DIFF_LINES = 12
+_DIFF_LINES = 40
 
 
 def show_result(console: Console, result: Result) -> None:
@@ -40,6 +40,8 @@ def show_result(console: Console, result: Result) -> None:
     summary = summarise(data)
     colour = _COLOURS.get(result.outcome, "")
     console.print(Text(one_line(summary.title, 250), f"bold {colour}"), soft_wrap=not console.is_terminal)
+    if summary.table:
+        _show(console, summary.table)
     console.print()
     _hanging(console, [(Text(f"{label}:", "bold"), _text(line)) for label, line in summary.lines])
     marked = "bold green" if result.seeking == "fix" else "bold red"

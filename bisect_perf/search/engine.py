@@ -1,7 +1,7 @@
 """The three questions that an investigation asks: do the ends differ, how do sides compare, and where?"""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from bisect_perf.result import Seeking, Verdict
@@ -22,6 +22,8 @@ PLAIN_GAP = math.log(1.2)  # at which a glance at the ends is enough to go on
 MISSED_SWAP = 0.1  # per look, of calling the ends "same" when the slow one is faster by the minimum effect
 COMPARE_LOOKS = 9  # 222 runs of each side
 FURTHER_LOOKS = 2  # for a side's unclear metrics, once another has shown a difference
+SUSPICIOUS = 0.2  # the p at which the ends get those looks
+MANY_METRICS = 10  # from which the ends, like sides, get only so many seconds
 COMPARE_SECONDS = 600  # of runs, after which no further look begins
 
 
@@ -63,21 +65,23 @@ class Search:
                 plain = max(PLAIN_GAP, self._min_effect)
                 if all(experiment.glanced(name, plain).verdict == "slower" for name in metrics):
                     return {name: experiment.glanced(name, self._min_effect) for name in names}
-            last_look = False
-            while experiment.looks < self._most_looks:
-                experiment.advance(metrics)
+            in_question, last_look, first_run = list(metrics), self._most_looks, self._state.runs
+            while in_question and experiment.looks < last_look:
+                experiment.advance(in_question)
                 verdicts = self._verdicts(experiment, 1, names, MISSED_SWAP)
-                if not strict and "slower" not in verdicts.values():
-                    tentative = [
-                        name for name in metrics if self._seems_slower(experiment, name, len(metrics))
-                    ]
-                    verdicts |= dict.fromkeys(tentative, "slower")
-                else:
-                    tentative = []
-                wanted = [verdicts[metric] for metric in metrics]
-                if last_look or not self._open(experiment, 1, wanted):
+                shown = {name for name in names if verdicts[name] == "slower"}
+                tentative = [
+                    name
+                    for name in (metrics if not strict and (not shown or shown & {*metrics}) else ())
+                    if name not in shown and self._seems_slower(experiment, name, FALSE_START / len(metrics))
+                ]
+                verdicts |= dict.fromkeys(tentative, "slower")
+                in_question = self._open(experiment, 1, {name: verdicts[name] for name in metrics})
+                if any(verdicts[name] == "slower" for name in metrics):
+                    last_look = min(last_look, experiment.looks + FURTHER_LOOKS)
+                    in_question = [name for name in in_question if self._is_suspicious(experiment, name)]
+                elif len(metrics) > MANY_METRICS and self._seconds_since(first_run) > COMPARE_SECONDS:
                     break
-                last_look = "slower" in wanted  # the other metrics get one more
         return {
             name: Judgement(verdicts[name], experiment.estimate(name), name in tentative) for name in names
         }
@@ -105,25 +109,24 @@ class Search:
                 for side in later
             ]
 
-        def is_open(side: int) -> bool:
-            cleared = [
-                name for name in metrics if only_slower and self._is_not_slower(experiment, name, side)
+        def still_open(side: int) -> list[str]:
+            if experiment.looks >= last_looks[side]:
+                return []
+            unclear = self._open(experiment, side, {name: verdicts[side][name] for name in metrics})
+            return [
+                name for name in unclear if not (only_slower and self._is_not_slower(experiment, name, side))
             ]
-            return self._open(
-                experiment, side, [verdicts[side][name] for name in metrics if name not in cleared]
-            )
 
         last_looks, first_run = dict.fromkeys(later, COMPARE_LOOKS), self._state.runs
         with suppress(OutOfBudget):
             for revision in sides:
                 self._state.prepare(revision)
-            while any(experiment.looks < last_looks[side] and is_open(side) for side in later):
-                experiment.advance(metrics)
+            while in_question := {name for side in later for name in still_open(side)}:
+                experiment.advance([name for name in metrics if name in in_question])
                 verdicts = {side: self._verdicts(experiment, side, names, SAME_ERROR) for side in later}
-                seconds = (self._state.runs - first_run) * self._state.sampler.run_seconds()
                 if only_slower and any("slower" in verdicts[side].values() for side in later):
                     break
-                if seconds > COMPARE_SECONDS and experiment.looks > 1:
+                if self._seconds_since(first_run) > COMPARE_SECONDS and experiment.looks > 1:
                     break
                 for side in later:
                     if not only_slower and {"slower", "faster"} & {*verdicts[side].values()}:
@@ -147,6 +150,9 @@ class Search:
         """What a stage found as a step, a narrower one has measured better."""
         self._state.accounted += rise
 
+    def begin_another_metric(self) -> None:
+        self._state.begin_another_metric()
+
     def threshold(self, gap: float) -> float:
         return threshold_for(self._min_effect, gap)
 
@@ -166,8 +172,14 @@ class Search:
             self._steerings[metric, seeking] = Steering(self._state, metric, sign, self._ends)
         return self._steerings[metric, seeking]
 
-    def _seems_slower(self, experiment: Experiment, metric: str, among: int) -> bool:
-        return experiment.evidence(metric).verdict(self._min_effect, FALSE_START / among) == "slower"
+    def _seconds_since(self, run: int) -> float:
+        return (self._state.runs - run) * self._state.sampler.run_seconds()
+
+    def _seems_slower(self, experiment: Experiment, metric: str, error: float) -> bool:
+        return experiment.evidence(metric).verdict(self._min_effect, error) == "slower"
+
+    def _is_suspicious(self, experiment: Experiment, metric: str) -> bool:
+        return self._seems_slower(experiment, metric, SUSPICIOUS)
 
     def _is_not_slower(self, experiment: Experiment, metric: str, side: int) -> bool:
         return experiment.evidence(metric, side).beyond(self._min_effect, -1, SAME_ERROR)
@@ -177,13 +189,14 @@ class Search:
     ) -> dict[str, Verdict]:
         return {
             metric: experiment.evidence(metric, side).verdict(
-                self._min_effect, experiment.error, missed_speedup
+                self._min_effect, experiment.error_for(metric), missed_speedup
             )
             for metric in metrics
         }
 
     @staticmethod
-    def _open(experiment: Experiment, side: int, verdicts: list[Verdict]) -> bool:
-        """Whether more runs could settle something. Once a side times out, they are dear and tell little."""
+    def _open(experiment: Experiment, side: int, verdicts: Mapping[str, Verdict]) -> list[str]:
+        """The metrics that more runs could settle. Once a side times out, they are dear and tell little."""
         timeouts = experiment.timed_out(0) + experiment.timed_out(side)
-        return "unclear" in verdicts and timeouts < 2 and not (timeouts and experiment.looks > 1)
+        is_worth_it = timeouts < 2 and not (timeouts and experiment.looks > 1)
+        return [name for name, verdict in verdicts.items() if verdict == "unclear" and is_worth_it]

@@ -84,6 +84,11 @@ class Experiment:
         """What the latest look may spend."""
         return self._error * error_share(max(self.looks - 1, 0))
 
+    def error_for(self, metric: str) -> float:
+        """What the latest look at that metric may spend. A suite leaves out those that are settled."""
+        looks = (n for n, batch in enumerate(self._batches) if metric in batch.runs[0][1].costs)
+        return self._error * error_share(max(looks, default=0))
+
     def glance(self, metrics: Sequence[str]) -> None:
         """Make the first few runs of the first look, which `advance` then completes."""
         order = self._order_of_first_look()

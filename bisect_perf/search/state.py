@@ -80,6 +80,11 @@ class SearchState:
         self.runs += len(block)
         return block
 
+    def begin_another_metric(self) -> None:
+        """A revision that lacked the last one may give this. The sampler tells again which are broken."""
+        self.accounted = 0
+        self._broken.clear()
+
     @property
     def builds(self) -> int:
         """Those that succeeded."""

@@ -4,8 +4,10 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+import tempfile
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from subprocess import PIPE
 from typing import NamedTuple
@@ -135,6 +137,45 @@ class Git:
         answers = self.run("cat-file", f"--batch={mark}%(objectname)", stdin=asked).split(mark)[1:]
         return {blob: text[:-1] for blob, _, text in (answer.partition("\n") for answer in answers)}
 
+    def store(self, text: str) -> str:
+        return self.run("hash-object", "-w", "--stdin", stdin=text).strip()
+
+    def merged(self, ours: str, base: str, theirs: str) -> str:
+        """Where both changed the same lines, ours stay."""
+        with tempfile.TemporaryDirectory() as folder:
+            for name, text in (("ours", ours), ("base", base), ("theirs", theirs)):
+                Path(folder, name).write_bytes(text.encode())
+            try:
+                return Git(Path(folder), isolated=True).run(
+                    "merge-file", "-p", "--ours", "ours", "base", "theirs"
+                )
+            except process.CommandFailed:  # to git it is no text
+                return ours
+
+    @contextmanager
+    def staging(self, commit: str) -> Iterator["Git"]:
+        """With an index of its own, which holds the commit's files."""
+        with tempfile.TemporaryDirectory() as folder:
+            index = Git(self.folder, True, {**self.variables, "GIT_INDEX_FILE": f"{folder}/index"})
+            index.run("read-tree", commit)
+            yield index
+
+    def commit_staged(self, parent: str) -> str:
+        """The same files on the same parent always give the same hash, and so find their cached build."""
+        date = self.run("log", "-1", "--format=%cI", parent, "--").strip()
+        facts = {"NAME": "perf-bisect", "EMAIL": "perf-bisect@invalid", "DATE": date}
+        signature = {
+            f"GIT_{role}_{fact}": text for role in ("AUTHOR", "COMMITTER") for fact, text in facts.items()
+        }
+        signing = replace(self, variables={**self.variables, **signature})
+        return signing.run(
+            "commit-tree", "-p", parent, "-m", "Patched", self.run("write-tree").strip()
+        ).strip()
+
+    def write_files(self, commit: str, folder: Path) -> None:
+        with self.staging(commit) as index:
+            index.run(f"--work-tree={folder}", "checkout-index", "--all")
+
     def fetch(self, origin: str, *refspecs: str) -> None:
         """Into a repository of the tool's own."""
         patience = ("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60")
@@ -147,6 +188,12 @@ def create(folder: Path, *options: str, like: str = "") -> None:
     folder.mkdir(parents=True, exist_ok=True)
     hash_name = "sha256" if len(like) == 64 else "sha1"
     Git(folder, isolated=True).run("init", "--quiet", "--template=", f"--object-format={hash_name}", *options)
+
+
+def patch_forms(text: str) -> list[str]:
+    """To be tried in turn: CRLF is either an editor's doing, or the patched file's own line ending."""
+    text = text.lstrip("\ufeff") + "\n" * (not text.endswith("\n"))
+    return list(dict.fromkeys([text.replace("\r\n", "\n"), text]))
 
 
 def remove_stale_locks(git_dir: Path) -> None:

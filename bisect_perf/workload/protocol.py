@@ -13,6 +13,7 @@ from bisect_perf.system.installed import HOOK_VARIABLE
 from bisect_perf.workload import metrics
 from bisect_perf.workload.durations.prints import BareDurations
 from bisect_perf.workload.source import ScriptBlock
+from bisect_perf.workload.suites.exchange import Exchange
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Workload(Protocol):
     needs: Needs
     durations: BareDurations
     catches: bool  # its own code may swallow exceptions
+    suite: Exchange | None = None  # where a run can be asked for some of its metrics alone
 
     def invocation(self, python: Path, variables: Mapping[str, str]) -> Invocation:
         """How to run it once, in the mirror."""

@@ -98,7 +98,7 @@ class Runner:
         """At once on one core. Gives the whole, and the status and CPU time of each; none if it timed out."""
         common = dict(set.intersection(*(set(each.env.items()) for each in invocations)))
         runs = [(_resolved(each), dict(each.env.items() - common.items())) for each in invocations]
-        env = {**common, together.VARIABLE: json.dumps({"runs": runs, "stdin": stdin})}
+        env = {"PATH": os.defpath, **common, together.VARIABLE: json.dumps({"runs": runs, "stdin": stdin})}
         whole = self.run(
             replace(invocations[0], argv=(sys.executable, "-I", "-S", together.__file__), env=env), timeout
         )

@@ -30,11 +30,11 @@ class Project:
         undone = set(range(numbers[0] + 1, numbers[1] + 1))
         return self.slow(set(range(41)) - undone) if len(undone) == 1 or self.can_rewind else None
 
-    def growth(self, lead, metric):
+    def growth(self, lead):
         self.profiles += 1
         return Growth({Place(f"lib/m{n}.py", "f"): share for n, share in self.grown.items()})
 
-    def rows(self, lead, metric, change):
+    def rows(self, lead, change):
         return [], ""
 
     def bisect(self, **options):

@@ -106,7 +106,10 @@ def test_a_finding_is_no_crash(run, code, crashed):
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="no process can be pinned")
 def test_runs_on_a_shared_core_have_only_their_own_variables(tmp_path):
     argv = (sys.executable, "-S", "-c", "import os; raise SystemExit(int(os.environ.get('OWN', 0)))")
-    runs = [Invocation(argv, tmp_path, os.environ | own, sys.executable) for own in ({"OWN": "3"}, {})]
+    runs = [
+        Invocation(argv, tmp_path, os.environ | own, sys.executable)
+        for own in ({"OWN": "3", "PATH": "/"}, {})
+    ]
 
     with closing(Runner(tmp_path)) as runner:
         _, each = runner.run_together(runs, None, os.devnull)

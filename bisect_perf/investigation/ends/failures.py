@@ -5,6 +5,7 @@ from typing import Literal
 
 from bisect_perf.environments.spec import Spec
 from bisect_perf.errors import Fault, UserError
+from bisect_perf.measure.executor import NO_BENCHMARK
 from bisect_perf.measure.measurer import Measurer
 from bisect_perf.workload.protocol import Needs
 
@@ -93,6 +94,8 @@ def _next_steps(spec: Spec, needs: Needs, measurer: Measurer) -> list[str]:
         )
     if steps:
         return steps
+    if fault.summary == NO_BENCHMARK and not fault.details:
+        return ["None fits, or all are skipped. --asv takes a regular expression for module.Class.method."]
     cause = cause_of(spec, needs, measurer)
     if cause == "hopeless" and (name := _NO_NAME.search(fault.details)):
         return [

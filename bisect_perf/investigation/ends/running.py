@@ -18,6 +18,9 @@ from bisect_perf.settings import Settings
 from bisect_perf.system.addresses import pinned_url
 from bisect_perf.system.pythons import Python
 from bisect_perf.workload.protocol import Needs
+from bisect_perf.workload.suites.exchange import SKIPPED
+
+MOST_LISTED = 12
 
 
 def other_requirements(python: Python, needs: Needs, settings: Settings) -> list[Requirement]:
@@ -57,7 +60,16 @@ def running(
         measurer.foresee(aligned)
         try:
             runs = measurer.start(aligned)
-            break
+            # A suite goes on without the benchmarks that lack something.
+            lacking = [
+                each
+                for spec, run in zip(aligned, runs, strict=True)
+                for each in additions(
+                    measurer.ready(spec.id), Fault("", "\n".join(run.unrun.values())), needs
+                )
+            ]
+            if not set(lacking) - set(taken):
+                break
         except Untestable as error:
             if (cold := measurer.cold_runs.get(error.revision)) and cold.left_state:
                 notes.add("A second run fails on what the first one left, so each starts with no state.")
@@ -65,11 +77,12 @@ def running(
                 continue
             failed = measurer.installed(measurer.specs[error.revision])
             lacking = additions(failed, measurer.faults[error.revision], needs) if failed else []
-            if not (more := [each for each in lacking if each not in taken]):
+            if not set(lacking) - set(taken):
                 raise
-            notes.observer.note(f"Adding {', '.join(each.name for each in more)}.")
-            taken += more
-            specs = [adding(spec, more) for spec in specs]
+        more = [each for each in dict.fromkeys(lacking) if each not in taken]
+        notes.observer.note(f"Adding {', '.join(each.name for each in more)}.")
+        taken += more
+        specs = [adding(spec, more) for spec in specs]
     environments = [measurer.environment(spec) for spec in aligned]
     _note_oddities(aligned, runs, measurer, notes)
     for environment in environments:
@@ -100,10 +113,25 @@ def _note_oddities(
         notes.add(
             f"The workload always exits with status {status} and no traceback, which counts as normal.{said}"
         )
+    for spec, run in zip(specs, runs, strict=True):
+        _note_unrun(spec, run, runs, notes)
     raised = [set(measurer.cold_runs[spec.id].exceptions) for spec in specs]
     for spec, own in zip(specs, raised, strict=True):
         if alone := own - set.intersection(*raised):
             notes.add(f"At {spec.label}, but not everywhere, the workload swallows {min(alone)}.")
+
+
+def _note_unrun(spec: Spec, run: RunRecord, runs: Sequence[RunRecord], notes: Notes) -> None:
+    """What is skipped everywhere is meant so."""
+    by_reason: dict[str, list[str]] = {}
+    for name, why in run.unrun.items():
+        if why != SKIPPED or any(name in other.readings for other in runs):
+            by_reason.setdefault(why, []).append(name)
+    for why, names in list(by_reason.items())[:MOST_LISTED]:
+        more = f" and {len(names) - MOST_LISTED:,} more" * bool(names[MOST_LISTED:])
+        notes.add(
+            f"Left out, since {spec.label} cannot run them ({why}): {', '.join(names[:MOST_LISTED])}{more}."
+        )
 
 
 def _with_shared_pins(specs: Sequence[Spec], measurer: Measurer) -> list[Spec]:

@@ -11,11 +11,14 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from bisect_perf.builds.recipe import Commit
+from bisect_perf.builds.table import read_patch
 from bisect_perf.environments.frozen import is_frozen
 from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Package, Published, Spec, WorkingTree
-from bisect_perf.errors import UsageError
+from bisect_perf.errors import UsageError, UserError
+from bisect_perf.history.patching import patch_between, with_patch
 from bisect_perf.history.releases import as_version, find_release
+from bisect_perf.history.repository import Repository
 from bisect_perf.investigation.ends.attempts import first_that_runs
 from bisect_perf.investigation.ends.frozen import frozen_spec
 from bisect_perf.investigation.ends.revisions import Named, identify
@@ -23,6 +26,7 @@ from bisect_perf.investigation.ends.running import base_spec
 from bisect_perf.investigation.notes import Notes
 from bisect_perf.measure.measurer import Measurer
 from bisect_perf.system.addresses import pinned_url
+from bisect_perf.system.process import CommandFailed
 from bisect_perf.system.pythons import Python, find_python
 from bisect_perf.workload.protocol import Needs
 
@@ -34,6 +38,7 @@ class Side:
     text: str
     revision: str
     variables: tuple[tuple[str, str], ...]
+    patches: tuple[str, ...] = ()  # their files
 
     @classmethod
     def parse(cls, text: str) -> "Side":
@@ -47,7 +52,12 @@ class Side:
                 f"Cannot read --side {text!r}.", 'Write a revision, then variables: --side "1.2 NAME=VALUE".'
             )
         variables = dict(word.split("=", 1) for word in words[split:])
-        return cls(text, " ".join(words[:split]), tuple(sorted(variables.items())))
+        revision, patches = _without_patches(" ".join(words[:split]))
+        side = cls(text, revision, tuple(sorted(variables.items())), patches)
+        if patches and (side.is_tree or not side.is_of_the_package):
+            hint = "Name a commit, a branch or a release before the +. In a working tree, apply it yourself."
+            raise UsageError(f"{patches[0]} cannot be applied to {revision}.", hint)
+        return side
 
     @property
     def requirement(self) -> Requirement | None:
@@ -75,6 +85,28 @@ class Side:
         return not self.requirement and not is_frozen(self.revision)
 
 
+def _without_patches(text: str) -> tuple[str, tuple[str, ...]]:
+    """A + may also belong to a version, an address or a file's name."""
+    cuts = [match.start() for match in re.finditer(r"(?<=.)\+", text)] if not os.path.exists(text) else []
+    files = [at for at in cuts if os.path.isfile(os.path.expanduser(text[at + 1 :]))]
+    if not (files := files or cuts[-1:] * text.lower().endswith((".patch", ".diff"))):
+        return text, ()
+    revision, earlier = _without_patches(text[: files[0]])
+    return revision, (*earlier, text[files[0] + 1 :])
+
+
+def patched(repository: Repository, commit: str, patches: Mapping[str, str]) -> Commit:
+    """`patches` has the text of each, by its name. Unlike --patch, none is ever left out."""
+    made = commit
+    for name, text in patches.items():
+        try:
+            made = with_patch(repository.git, made, text)
+        except CommandFailed as error:
+            hint = "Make it with `git diff` against that revision, from the top of the repository."
+            raise UserError(f"{name} does not apply to {commit[:8]}.", hint, error.details) from error
+    return Commit(made, clean=True, patched=(commit, patch_between(repository.git, commit, made)))
+
+
 def repository_among(sides: Sequence[Side]) -> str:
     """Without --repo, branches and commits are looked for where a side's working tree is."""
     trees = [side.revision for side in sides if side.is_of_the_package and side.is_tree]
@@ -90,6 +122,8 @@ def running_sides(
 ) -> list[Spec]:
     own = [side for side in sides if side.is_of_the_package]
     named = {side: identify(side.revision, "--side", sources, notes) for side in own if not side.is_tree}
+    if any(side.patches for side in own):  # so that only the patch differs
+        named |= {side: _from_source(end, sources) for side, end in named.items() if end.release}
     if any(end.release for end in named.values()) and any(side.is_tree or named[side].commit for side in own):
         notes.add(
             "Published releases are compared with source builds, so packaging may account for a difference."
@@ -100,6 +134,16 @@ def running_sides(
 
     ends = [end for side in sides if (end := named.get(side) or _pinned(side, sources))]
     return first_that_runs(specs_on, ends, needs, sources, measurer, notes)[0]
+
+
+def _from_source(end: Named, sources: Sources) -> Named:
+    assert end.version
+    if not (commit := sources.repository(end.package.name).tagged(end.package.name, end.version)):
+        raise UserError(
+            f"A side with a patch is built from source, and there is no tag for {end.text}.",
+            "Name its commit.",
+        )
+    return replace(end, release=None, commit=commit)
 
 
 def _pinned(side: Side, sources: Sources) -> Named | None:
@@ -136,6 +180,9 @@ def _specs(
         elif end := named.get(side):
             # No later stage would catch a stale build, so commits are built clean.
             origin = end.origin if end.release else Commit(end.commit, clean=True)
+            if side.patches:
+                texts = {name: read_patch(Path(name).expanduser()) for name in side.patches}
+                origin = patched(sources.repository(package.name), end.commit, texts)
             spec = base_spec(package, python, needs, settings).at(origin)
             label = side.text.replace(side.revision, end.label, 1)
         else:

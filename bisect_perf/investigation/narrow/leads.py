@@ -24,6 +24,10 @@ class Question:
     def fast_and_slow(self, older: T, newer: T) -> tuple[T, T]:
         return (older, newer) if self.seeking == "slowdown" else (newer, older)
 
+    def turned(self, judgement: Judgement) -> Judgement:
+        """From slow over fast to newer over older, or back."""
+        return judgement if self.seeking == "slowdown" else judgement.inverted()
+
 
 @dataclass(frozen=True)
 class Commits:
@@ -47,9 +51,10 @@ class Lead:
     package: str
     before: Environment
     after: Environment
+    metric: str
     estimate: Estimate
     share: float = 1  # of the gap
-    others: Mapping[str, Judgement] = field(default_factory=dict)  # the other metrics, from the same runs
+    others: Mapping[str, Judgement] = field(default_factory=dict)  # the other metrics, on the same pair
     is_confirmed: bool = False  # by the test that alone may name something
     evidence: Basis = "parent"
     kind: CulpritKind = "code"
@@ -62,6 +67,21 @@ class Lead:
     @property
     def specs(self) -> tuple[Spec, Spec]:
         return self.before.spec, self.after.spec
+
+    @property
+    def cause(self) -> tuple[str, ...]:
+        """Equal for leads that name the same."""
+        return (self.package, *(self.commits.hashes if self.commits else (spec.id for spec in self.specs)))
+
+    @property
+    def judgement(self) -> Judgement:
+        return Judgement("slower" if self.estimate.ratio > 1 else "faster", self.estimate)
+
+    @property
+    def effects(self) -> dict[str, Judgement]:
+        """On every metric, its own first."""
+        others = {name: each for name, each in self.others.items() if name != self.metric}
+        return {self.metric: self.judgement, **others}
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,10 @@ from bisect_perf.workload.protocol import Invocation
 
 
 class Profiler(Protocol):
-    def growth(self, lead: Lead, metric: str) -> Growth:
+    def growth(self, lead: Lead) -> Growth:
         """Empty where there is no profile."""
 
-    def rows(self, lead: Lead, metric: str, change: Change | None) -> tuple[list[FunctionGrowth], str]:
+    def rows(self, lead: Lead, change: Change | None) -> tuple[list[FunctionGrowth], str]:
         """For the report, with a note on the method or on why there are none."""
 
 
@@ -29,17 +29,17 @@ class LocalProfiler:
     executor: LocalExecutor
     measurer: Measurer
 
-    def growth(self, lead: Lead, metric: str) -> Growth:
-        with self._profiling(lead, metric) as pair:
+    def growth(self, lead: Lead) -> Growth:
+        with self._profiling(lead) as pair:
             return profile_growth(pair, is_compiled=lead.after.is_compiled(lead.package))
 
-    def rows(self, lead: Lead, metric: str, change: Change | None) -> tuple[list[FunctionGrowth], str]:
-        with self._profiling(lead, metric) as pair:
+    def rows(self, lead: Lead, change: Change | None) -> tuple[list[FunctionGrowth], str]:
+        with self._profiling(lead) as pair:
             return profile_difference(pair, change)
 
     @contextmanager
-    def _profiling(self, lead: Lead, metric: str) -> Iterator[Pair]:
-        executor = self.executor
+    def _profiling(self, lead: Lead) -> Iterator[Pair]:
+        executor, metric = self.executor, lead.metric
         usual = max(map(self.measurer.first_run, lead.specs), key=lambda run: run.seconds)
 
         def run(invocation: Invocation, limit: float) -> int | None:
@@ -50,6 +50,5 @@ class LocalProfiler:
             1 if lead.estimate.ratio > 1 else -1, metric not in BUILT_IN and "import" not in metric.lower()
         )
         with executor.observer.busy("Profiling"), executor.cache.timing():
-            yield Pair(
-                executor.invocation(lead.before), executor.invocation(lead.after), run, usual.seconds, aim
-            )
+            before, after = (executor.invocation(each, [metric]) for each in (lead.before, lead.after))
+            yield Pair(before, after, run, usual.seconds, aim)

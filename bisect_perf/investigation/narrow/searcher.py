@@ -43,6 +43,12 @@ class Searcher:
     def threshold(self) -> float:
         return self.search.threshold(self.question.gap)
 
+    def asking(self, question: Question) -> "Searcher":
+        """About another metric, with the builds and runs so far and within the same bound on false blame."""
+        self.measurer.forgive_lacking()
+        self.search.begin_another_metric()
+        return replace(self, question=question)
+
     def locate(
         self, history: History, within: Lead, title: str = "", *, strict: bool = False
     ) -> Iterator[Found]:

@@ -43,7 +43,7 @@ class Suspects:
         is_its_own = own.package and own.package.name == lead.package and (own.published or own.commit)
         self._whole = own if is_its_own else base.at(Published(lead.after.venv.pins[lead.package].version))
         self.hints = (
-            self._measurer.hints(lead.specs, self._profiled)
+            self._measurer.hints(lead.specs, lead.metric, self._profiled)
             if searcher.profiler and self._commits[1:]
             else {}
         )
@@ -104,7 +104,7 @@ class Suspects:
         searcher.observer.stage(
             f"Profiling {lead.before.spec.label} and {lead.after.spec.label} for suspects"
         )
-        growth = searcher.profiler.growth(lead, searcher.question.metric)
+        growth = searcher.profiler.growth(lead)
         hints = {}
         with searcher.observer.busy("Reading the history"), suppress(CommandFailed):  # the search needs none
             is_compiled = lead.after.is_compiled(lead.package)

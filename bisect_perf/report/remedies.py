@@ -1,0 +1,80 @@
+"""The words for what `--undo` found, and its files."""
+
+from bisect_perf.report import steps
+from bisect_perf.report.document import Block, Bullets, Code, Heading, Line, Listing, Span, joined, prose
+from bisect_perf.report.measurements import Measurements
+from bisect_perf.report.quantities import count
+from bisect_perf.result import Culprit, Remedy, Result
+
+PREAMBLE = "Made by perf-bisect"  # git ignores what comes before the first diff
+CAUTION = "The patch is evidence. It has not been through the project's tests."
+
+
+def patch_files(result: Result) -> dict[str, str]:
+    return {
+        _file_name(
+            result, step
+        ): f"{PREAMBLE}, for commit {step.remedy.commit}.\n{CAUTION}\n\n{step.remedy.patch}"
+        for step in result.culprits
+        if step.remedy and step.remedy.patch
+    }
+
+
+def _file_name(result: Result, step: Culprit) -> str:
+    patched = [each for each in result.culprits if each.remedy and each.remedy.patch]
+    number = patched.index(step) + 1
+    return "undo.patch" if number == 1 else f"undo-{number}.patch"
+
+
+def in_short(data: Measurements, step: Culprit) -> Line:
+    remedy = step.remedy
+    if not remedy or not remedy.effect:
+        return ["no patch was found"] if remedy else []
+    size, target = steps.size(data, remedy.effect, data.metric(remedy.effect.metric)), _target(remedy)
+    if not remedy.is_mended:
+        name = Code(_file_name(data.result, step))
+        return [
+            "with ",
+            name,
+            f" ({count(remedy.hunks[0], 'hunk')} of {remedy.hunks[1]:,}), ",
+            *target,
+            " is ",
+            *size,
+        ]
+    if not remedy.mended_by:
+        return [*target, " needs none: against the culprit it is already ", *size]
+    first, *rest = remedy.mended_by
+    by = (
+        ["one of ", *joined([steps.commit_line(each)[0] for each in remedy.mended_by])]
+        if rest
+        else steps.commit_line(first)
+    )
+    return [*target, " is fast already: ", *by, " made it ", *size]
+
+
+def in_full(data: Measurements, name: str, step: Culprit) -> list[Block]:
+    if not (remedy := step.remedy):
+        return []
+    facts: list[Line] = [in_short(data, step)] if data.result.culprits[1:] else []
+    facts += [prose(remedy.note)] if remedy.note else []
+    if remedy.patch:
+        changed = (
+            "changes the workload's output, as shown below"
+            if remedy.output_difference
+            else "leaves the workload's output as it is"
+        )
+        facts += [[f"It {changed}."], [CAUTION]]
+    listings = [Listing(text, "diff") for text in (remedy.patch, remedy.output_difference) if text]
+    return (
+        [
+            Heading([f"Undoing the {name.lower()}" if name == "Culprit" else f"Undoing {name.lower()}"]),
+            Bullets(facts),
+            *listings,
+        ]
+        if facts
+        else []
+    )
+
+
+def _target(remedy: Remedy) -> list[Span]:
+    return [remedy.target, " (", Code(remedy.commit[:8]), ")"]

@@ -1,0 +1,1 @@
+"""Suites of benchmarks, of which a run need time only some."""
