@@ -49,7 +49,12 @@ class Terminal(Observer):
                 yield
         print(f"\nReport: {inert(str(folder / 'report.md'))} (also report.html, plot.png and result.json)")
         if names := list(result.workload.files):
-            print(f"The reports hold the text of these files of yours: {inert(', '.join(names))}")
+            shown = (
+                f"{len(names):,} under {suite.folder}/"
+                if (suite := result.workload.asv)
+                else ", ".join(names)
+            )
+            print(f"The reports hold the text of these files of yours: {inert(shown)}")
 
 
 @contextmanager

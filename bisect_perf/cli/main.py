@@ -5,6 +5,7 @@ import io
 import signal
 import sys
 import textwrap
+from collections.abc import Callable
 
 from bisect_perf.errors import UserError, explaining
 from bisect_perf.report.text import inert
@@ -12,7 +13,8 @@ from bisect_perf.report.text import inert
 INTERRUPTED_STATUS = 130
 
 
-def main() -> None:
+def main(act: Callable[[list[str]], None] | None = None) -> None:
+    """`act` takes the arguments, in place of the commands."""
     gc.set_threshold(100_000)  # collecting while scipy and matplotlib load would cost a third more
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
@@ -23,7 +25,7 @@ def main() -> None:
         from bisect_perf.cli.commands import dispatch
 
         with explaining():
-            dispatch(sys.argv[1:])
+            (act or dispatch)(sys.argv[1:])
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED_STATUS)
     except UserError as error:

@@ -1,5 +1,6 @@
 """From what was found to a bisection's answer. The only maker of Culprit."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
@@ -75,12 +76,18 @@ def _outcome(
                 f" {lies} between {pair.package} {' and '.join(pair.releases)} (×{pair.estimate.ratio:.3g})."
             )
         return "inconclusive", reason
-    verdicts = {judged.judgements[name].verdict for name in judged.asked}
-    if "faster" in verdicts:
+    verdicts = Counter(judged.judgements[name].verdict for name in judged.asked)
+    if faster := verdicts["faster"]:
         swapped = {"--good": settings.bad or judged.bad.label, "--bad": settings.good or judged.good.label}
         notes.advise("To search the other way round:", swapped)
-        return "no-regression", "The ends are the other way round: --bad is the faster one."
-    if verdicts == {"same"}:
+        if 2 * faster >= len(judged.asked):
+            return "no-regression", "The ends are the other way round: --bad is the faster one."
+        unclear = f", and {verdicts['unclear']} are unclear" * bool(verdicts["unclear"])
+        return (
+            "no-regression",
+            f"Of {len(judged.asked)} metrics, none was shown worse; {faster} got better{unclear}.",
+        )
+    if verdicts.keys() == {"same"}:
         return "no-regression", f"Any slowdown is below the minimum effect, {settings.min_effect * 100:g}%."
     return "inconclusive", stopped or "The noise is too large to tell whether the ends differ."
 

@@ -122,9 +122,13 @@ def judge(
         why = ""
     else:
         worst, why = _extreme(ends, asked, "unclear") or asked[0], ""
-    (notes.add if why else notes.observer.note)(f"The metric is {_described(worst)}{why}.")
     judged = Judged(good, bad, metrics_of(runs[0]), ends, asked, worst)
-    return replace(judged, regressions=[worst, *_further(judged, settings)] if judged.regressed else [])
+    further = _further(judged, settings) if judged.regressed else []
+    if more := [name for name in further if name in asked]:
+        notes.observer.note(f"{len(more) + 1} metrics got worse. The first to trace is {_described(worst)}.")
+    else:
+        (notes.add if why else notes.observer.note)(f"The metric is {_described(worst)}{why}.")
+    return replace(judged, regressions=[worst, *further] if judged.regressed else [])
 
 
 def _further(judged: Judged, settings: Settings) -> list[str]:

@@ -47,7 +47,10 @@ def remedy_for(lead: Lead, ends: Ends, searcher: Searcher, sources: Sources, not
     question = Question(lead.metric, math.log(lead.estimate.ratio), "slowdown")
     undoing = _Undoing(lead, searcher.asking(question), sources, notes)
     passed: list[str] = []
+    has_conflict = False
     for target in undoing.targets(ends):
+        if has_conflict and target.commit != undoing.culprit:
+            continue
         notes.observer.stage(f"Taking {undoing.culprit[:8]} out of {target.title}")
         where = f"{target.title[0].upper()}{target.title[1:]}"
         if not searcher.measurer.is_testable(target.spec, lead.metric):
@@ -59,6 +62,7 @@ def remedy_for(lead: Lead, ends: Ends, searcher: Searcher, sources: Sources, not
         elif target.commit == undoing.culprit:
             passed.append("Undoing its code did not restore the speed.")
         else:
+            has_conflict = True
             passed.append(f"On {target.title}, later changes conflict with the undo or keep the slowdown.")
     return Remedy(note=" ".join(passed) or "The run ended before an undo was confirmed.")
 
@@ -131,7 +135,8 @@ class _Undoing:
         hunks = undoing_hunks(self._repository.git, self._parent, self.culprit, target.commit)
         python = [hunk for hunk in hunks if hunk.path.endswith(".py")]
         is_buildable = not target.spec.published
-        for chosen, by_building in [(python, False), (hunks, True)][: 1 + is_buildable]:
+        needs_build = is_buildable and not self._run_as_they_are(hunks, target)
+        for chosen, by_building in [(python, False), (hunks, True)][: 1 + needs_build]:
             level = RESTORED * self._searcher.question.gap
             if chosen and (gain := self._gain(target, chosen, level, by_building)) > level:
                 few = self._fewest(target, chosen, KEPT * gain, by_building)
@@ -139,6 +144,15 @@ class _Undoing:
                     if remedy := self._confirmed(target, attempt, len(hunks), gain, is_buildable):
                         return remedy
         return None
+
+    def _run_as_they_are(self, hunks: Sequence[Hunk], target: Target) -> bool:
+        """Whether all their files are installed as Python, and none is also compiled."""
+        package = self._measurer.environment(target.spec).venv.installed[self._lead.package]
+        compiled = {file.partition(".")[0] for file in package.binaries}
+        plain = tuple(
+            f"/{file}" for file in package.files if file.endswith(".py") and file[:-3] not in compiled
+        )
+        return all(f"/{hunk.path}".endswith(plain) for hunk in hunks)
 
     def _fewest(
         self, target: Target, hunks: Sequence[Hunk], level: float, by_building: bool

@@ -108,12 +108,12 @@ class LocalExecutor:
     wait_for_quiet: Callable[[], object]  # returns once the tool's own background work has ended
     crowding: Crowding
 
-    def invocation(self, environment: Environment, metrics: Sequence[str] = ()) -> Invocation:
+    def invocation(self, environment: Environment, metrics: Sequence[str] = (), calls: int = 0) -> Invocation:
         """Of a suite, it runs only the benchmarks among `metrics`, if any are."""
         surroundings = environment.spec.surroundings
         variables = {**self.settings.variables, **dict(surroundings.variables)}
         if suite := self.workload.suite:
-            variables |= suite.variables([name for name in metrics if name not in BUILT_IN])
+            variables |= suite.variables([name for name in metrics if name not in BUILT_IN], calls)
         invocation = self.workload.invocation(environment.venv.python, variables)
         return replace(invocation, owner=environment.spec.id, fresh=surroundings.fresh)
 

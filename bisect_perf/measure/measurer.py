@@ -58,7 +58,8 @@ class Measurer:
         self._recent_seconds: deque[float] = deque(maxlen=20)
         self._blocks = self._new_runs = 0
         self._flaky = False
-        self._lacking: set[str] = set()
+        self._lacking: set[str] = set()  # those among the faults that only lacked a metric
+        self._forgiven: set[str] = set()
 
     @property
     def seed(self) -> int:
@@ -154,7 +155,7 @@ class Measurer:
                 self.faults[revision] = fault
                 self._tell(spec, f"{spec.label} {fault.summary}.")
             self._count()
-        if revision in self.faults:
+        if revision in self.faults and revision not in self._forgiven:
             raise Untestable(revision)
         return self.ready(revision).fingerprint
 
@@ -188,9 +189,7 @@ class Measurer:
 
     def forgive_lacking(self) -> None:
         """Revisions that only lacked a metric may be tried for another."""
-        for revision in self._lacking:
-            del self.faults[revision]
-        self._lacking.clear()
+        self._forgiven |= self._lacking
 
     def hints(
         self, pair: Sequence[Spec], metric: str, profile: Callable[[], dict[str, float]]
@@ -301,7 +300,8 @@ class Measurer:
         for revision, record in zip(order, counting, strict=True):
             if record.failure:
                 self.faults[revision] = Fault(record.failure, record.details)
-                self._lacking.update([revision] * record.lacks_metric)
+                self._forgiven.discard(revision)
+                (self._lacking.add if record.lacks_metric else self._lacking.discard)(revision)
                 self._tell(
                     self.specs[revision], f"The workload {record.failure} at {self.specs[revision].label}."
                 )

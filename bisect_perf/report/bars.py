@@ -58,11 +58,15 @@ def charts(data: Measurements, stages: Sequence[Stage], *, width: int, rows: int
             Bar(data.marked_label(at.revision, stage), at.level, marks.get(at.revision, "")) for at in points
         ]
         shown = f" ({len(points)} of {len(curve)} tested)" if len(points) < len(curve) else ""
-        drawn.append(_chart(f"Approximate cost along {stage_title(stage)}{shown}", bars, width))
+        by = f" by {_metric(data)}" if data.printed_regressions - {data.result.metric.name} else ""
+        drawn.append(_chart(f"Approximate cost{by} along {stage_title(stage)}{shown}", bars, width))
     if not drawn and len(bars := _sides(data)[:rows]) > 1:
-        name = one_line(quantities.metric_name(data.result.metric.name), 40)
-        drawn.append(_chart(f"Cost by {name}", bars, width))
+        drawn.append(_chart(f"Cost by {_metric(data)}", bars, width))
     return drawn
+
+
+def _metric(data: Measurements) -> str:
+    return one_line(quantities.metric_name(data.result.metric.name), 40)
 
 
 def _sides(data: Measurements) -> list[Bar]:

@@ -15,7 +15,7 @@ class Measurements:
         self.result = result
         self._revisions = {revision.id: revision for revision in result.revisions}
         self._metrics = {metric.name: metric for metric in [*result.metrics, result.metric]}
-        self._regressions = set(result.regressions)
+        self.printed_regressions = set(result.regressions) - {"wall", "memory"}
         self._runs: dict[str, list[Sample]] = defaultdict(list)
         self._values: dict[tuple[str, str], list[float]] = defaultdict(list)
         for sample in filter(counts, result.samples):
@@ -35,7 +35,7 @@ class Measurements:
     def explained_by(self, step: Culprit) -> list[MetricEffect]:
         """Its own metric, then the other printed regressions that it moved the same way."""
         own, verdict = self.metric_of(step).name, "slower" if step.ratio > 1 else "faster"
-        others = self._regressions - {own, "wall", "memory"}
+        others = self.printed_regressions - {own}
         rows = [row for row in step.metrics if row.metric in others and row.verdict == verdict]
         figures = step.model_dump(include={*Effect.model_fields})
         rows.sort(key=lambda row: row.ratio, reverse=step.ratio > 1)

@@ -11,7 +11,7 @@ def table(data: Measurements) -> Table | None:
     result = data.result
     groups = [(_cause(data, step), data.explained_by(step)) for step in result.culprits[:MOST_STEPS]]
     explained = {row.metric for _, rows in groups for row in rows}
-    left = set(result.regressions) - explained - {"wall", "memory"}
+    left = data.printed_regressions - explained
     if unexplained := [row for row in result.ends if row.metric in left]:
         groups.append((["not found"], sorted(unexplained, key=lambda row: -row.ratio)))
     if len(explained | left) < 2:

@@ -27,7 +27,12 @@ def missing_modules(fault: Fault) -> list[str]:
 
 def cause_of(failed: Spec, needs: Needs, measurer: Measurer) -> Cause:
     fault = measurer.faults[failed.id]
-    if fault.missing_tool or _NO_FILE.search(last_error(fault)) or _own_missing(fault, needs):
+    if (
+        fault.missing_tool
+        or _has_none_to_run(fault)
+        or _NO_FILE.search(last_error(fault))
+        or _own_missing(fault, needs)
+    ):
         return "hopeless"
     if not measurer.installed(failed):
         return (
@@ -75,6 +80,10 @@ def failure_at(revision: str, role: str, needs: Needs, measurer: Measurer, hint:
     return UserError(f"The workload {fault.summary} with {what} ({role}).", hint, fault.details)
 
 
+def _has_none_to_run(fault: Fault) -> bool:
+    return fault.summary == NO_BENCHMARK and not _ERROR.search(fault.details)
+
+
 def _own_missing(fault: Fault, needs: Needs) -> str:
     return next((name for name in missing_modules(fault) if name in (*needs.imports, *needs.programs)), "")
 
@@ -94,8 +103,10 @@ def _next_steps(spec: Spec, needs: Needs, measurer: Measurer) -> list[str]:
         )
     if steps:
         return steps
-    if fault.summary == NO_BENCHMARK and not fault.details:
-        return ["None fits, or all are skipped. --asv takes a regular expression for module.Class.method."]
+    if _has_none_to_run(fault):
+        return [
+            "None fits, or all are skipped. --asv takes a regular expression for part of module.Class.method."
+        ]
     cause = cause_of(spec, needs, measurer)
     if cause == "hopeless" and (name := _NO_NAME.search(fault.details)):
         return [

@@ -1,5 +1,6 @@
 """Profiles of a lead's two sides, made apart from the timed runs."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from bisect_perf.measure.executor import BUILT_IN, LocalExecutor
 from bisect_perf.measure.measurer import Measurer
 from bisect_perf.result import FunctionGrowth
 from bisect_perf.workload.protocol import Invocation
+
+BENCHMARK_SECONDS = 0.05  # for which a suite's benchmark is called
 
 
 class Profiler(Protocol):
@@ -42,6 +45,10 @@ class LocalProfiler:
         executor, metric = self.executor, lead.metric
         usual = max(map(self.measurer.first_run, lead.specs), key=lambda run: run.seconds)
 
+        known = [self.measurer.first_run(spec).readings.get(metric) for spec in lead.specs]
+        seconds = max((each.value for each in known if each and each.unit == "s"), default=0)
+        calls = math.ceil(BENCHMARK_SECONDS / seconds) if seconds else 1  # the same on both sides
+
         def run(invocation: Invocation, limit: float) -> int | None:
             finished = executor.isolation.run(invocation, limit)
             return None if finished.timed_out else 0 if finished.status == usual.status else finished.status
@@ -50,5 +57,5 @@ class LocalProfiler:
             1 if lead.estimate.ratio > 1 else -1, metric not in BUILT_IN and "import" not in metric.lower()
         )
         with executor.observer.busy("Profiling"), executor.cache.timing():
-            before, after = (executor.invocation(each, [metric]) for each in (lead.before, lead.after))
+            before, after = (executor.invocation(each, [metric], calls) for each in (lead.before, lead.after))
             yield Pair(before, after, run, usual.seconds, aim)

@@ -34,10 +34,10 @@ class Exchange:
         self.folder, self._standing = Path(mirror.scratch, "suite"), standing
         shutil.copytree(Path(suites.__file__).parent, self.folder, ignore=shutil.ignore_patterns("__*"))
 
-    def variables(self, wanted: Sequence[str]) -> dict[str, str]:
-        """With none wanted, all are."""
-        request = self.folder / f"{digest(wanted)}.json"
-        request.write_text(json.dumps({**self._standing, "wanted": dict.fromkeys(wanted)}))
+    def variables(self, wanted: Sequence[str], calls: int = 0) -> dict[str, str]:
+        """With none wanted, all are. Without a number of `calls`, each gets as many as fit into a moment."""
+        request = self.folder / f"{digest(wanted, calls)}.json"
+        request.write_text(json.dumps({**self._standing, "wanted": dict.fromkeys(wanted), "calls": calls}))
         return {REQUEST: str(request)}
 
 
@@ -46,7 +46,7 @@ def answers_in(stdout: str) -> Answers | None:
     lines, answers = _ANSWER.findall(stdout), Answers()
     if len(lines) > MOST_BENCHMARKS:
         raise UserError(f"The suite has over {MOST_BENCHMARKS:,} benchmarks to run.", "Choose fewer of them.")
-    for told in sorted(map(json.loads, lines), key=lambda told: not told["name"]):
+    for told in sorted(map(json.loads, lines), key=lambda told: ("failed" not in told, not told["name"])):
         name, stated = told["name"], told.get("unit", "")
         if "value" in told and (reading := (parse_unit(stated) or Unit(stated)).reading(told["value"])):
             answers.readings[name] = reading

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -24,7 +24,14 @@ _TAKES_A_VALUE = re.compile(r"-[ckmopW]|--(deselect|ignore|rootdir|junit-?xml|lo
 # The project's own options are for its test runs: coverage, workers, or benchmarks turned off.
 _OPTIONS = (
     *("-o", "addopts=", "-p", "perf_bisect_pytest", "-p", "no:codspeed", "-p", "no:cacheprovider"),
-    *("-W", "ignore::pytest.PytestConfigWarning", "--continue-on-collection-errors", "--tb=short"),
+    *(
+        "-o",
+        "filterwarnings=ignore",
+        "-o",
+        "required_plugins=",
+        "--continue-on-collection-errors",
+        "--tb=short",
+    ),
     *("--benchmark-enable", f"--benchmark-max-time={SAMPLE_SECONDS}", "--benchmark-min-rounds=2"),
 )
 _KEPT_OPTION = re.compile(r"--import-mode[= \"',]+(\w+)")
@@ -63,9 +70,13 @@ def has_benchmarks(words: Sequence[str], folder: Path) -> bool:
         return False
     if any(word.startswith(("--benchmark-", "--codspeed")) for word in arguments):
         return not {"--benchmark-disable", "--benchmark-skip"} & {*arguments}
+    return any(map(_BENCHMARK.search, _sources(arguments, folder)))
+
+
+def _sources(arguments: Sequence[str], folder: Path) -> Iterator[str]:
     places = [folder / test.partition("::")[0] for test in tests_named(arguments)] or [folder]
     files = (file for place in places for file in ([place] if place.is_file() else _tests_in(place)))
-    return any(_BENCHMARK.search(file.read_text(errors="replace")) for file in islice(files, MOST_SEARCHED))
+    return (file.read_text(errors="replace") for file in islice(files, MOST_SEARCHED))
 
 
 def _tests_in(folder: Path) -> list[Path]:
@@ -82,7 +93,10 @@ class PytestWorkload(CommandWorkload):
         start, folder = len(words) - len(arguments), Path(mirror.folders[0])
         super().__init__((*words[:start], *_OPTIONS, *_import_mode(folder), *arguments), mirror)
         self.suite, self.catches = Exchange(mirror, {}), False
-        block = ScriptBlock(dependencies=(Requirement("pytest"), Requirement("pytest-benchmark")))
+        # Tests that import it for a type may skip themselves where it is missing.
+        has_codspeed = any("pytest_codspeed" in text for text in _sources(arguments, folder))
+        names = ["pytest", "pytest-benchmark", *["pytest-codspeed"] * has_codspeed]
+        block = ScriptBlock(dependencies=tuple(map(Requirement, names)))
         self.needs = replace(self.needs, block=block)
 
     def invocation(self, python: Path, variables: Mapping[str, str]) -> Invocation:

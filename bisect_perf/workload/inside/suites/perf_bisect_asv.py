@@ -20,7 +20,7 @@ from perf_bisect_suite import SAMPLE_SECONDS, request, tell
 
 ASKED = request()
 ROOT = os.path.abspath(ASKED["folder"])
-FEW_CALLS = {"warmup_time": 1e-9, "sample_time": 0.002, "repeat": (1, 10, SAMPLE_SECONDS)}
+MOST_REPEATS = 10  # each after a set-up of its own
 # Apple's libraries do not survive a fork.
 PROCESSES: Any = multiprocessing.get_context("spawn" if sys.platform == "darwin" else "fork")
 
@@ -152,13 +152,22 @@ def make_cache(benchmark: Any, _: int | None) -> dict[str, object]:
     return {}
 
 
+def calls_of(benchmark: Any) -> dict[str, object]:
+    """One warms up."""
+    if not (calls := ASKED["calls"]):
+        return {"warmup_time": 1e-9, "sample_time": 0.002, "repeat": (1, MOST_REPEATS, SAMPLE_SECONDS)}
+    if benchmark._setups or getattr(benchmark, "number", 0):
+        return {"warmup_time": 1e-9, "repeat": min(calls, MOST_REPEATS)}
+    return {"warmup_time": 0, "repeat": 1, "number": calls}
+
+
 def measure(benchmark: Any, number: int | None) -> dict[str, object]:
     if number is not None:
         benchmark.set_param_idx(number)
     if benchmark.setup_cache_key:
         with open(cache_of(benchmark), "rb") as file:
             benchmark.set_cache(pickle.load(file))
-    benchmark._attr_sources.insert(0, type("FewCalls", (), FEW_CALLS))  # as asv's --attribute does
+    benchmark._attr_sources.insert(0, type("Calls", (), calls_of(benchmark)))  # as asv's --attribute does
     is_skipped = benchmark.do_setup()
     try:
         result = None if is_skipped else benchmark.do_run()

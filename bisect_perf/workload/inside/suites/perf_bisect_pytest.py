@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import pytest
 from perf_bisect_suite import request, tell
 
 FIXTURES = ("benchmark", "codspeed_benchmark")
-WANTED = request()["wanted"]
+WANTED, CALLS = request()["wanted"], request()["calls"]
 NAMES: dict[str, str] = {}  # by node
 FACTS: dict[str, dict[str, object]] = {}
 
@@ -23,6 +25,10 @@ def pytest_addoption(parser: Any) -> None:
 
 def pytest_configure(config: Any) -> None:
     config.addinivalue_line("markers", "codspeed_benchmark: the whole test is a benchmark")
+    if CALLS:  # it would turn off the profiler
+        sys.modules["pytest_benchmark.fixture"].__dict__["PauseInstrumentation"] = lambda *_, **__: (
+            nullcontext()
+        )
 
 
 @pytest.fixture  # type: ignore[untyped-decorator, unused-ignore]
@@ -45,6 +51,10 @@ def pytest_collection_modifyitems(items: list[Any]) -> None:
         for marker in item.iter_markers("benchmark"):
             for setting in ("max_time", "max_rounds"):  # a sample is a few calls
                 marker.kwargs.pop(setting, None)
+        if CALLS:
+            item.add_marker(
+                pytest.mark.benchmark(min_rounds=CALLS, min_time=1e-9, max_time=1e-9), append=False
+            )
         if "benchmark" not in item.fixturenames:
             item.fixturenames = [*item.fixturenames, "benchmark"]
             item.is_timed_whole = True
@@ -69,7 +79,7 @@ def pytest_runtest_makereport(item: Any, call: Any) -> Iterator[None]:
     if name and report.failed:
         FACTS[name] = failure(call.excinfo.exconly() if call.excinfo else "it failed", report)
     elif name and report.skipped:
-        FACTS[name] = {"skipped": True}
+        FACTS[name] = {"skipped": True, "details": report.longreprtext[-300:]}
     elif name and report.when == "call" and timed:
         FACTS[name] = {"value": timed.stats.median, "unit": "seconds"}
 
