@@ -40,6 +40,7 @@ class Fakes:
     def __init__(self, folder, seed=0):
         self.folder, self.seed, self.plans = folder, seed, []
         self.others = lambda **versions: {}  # further readings
+        self.is_a_suite = False  # it gives only those that are asked for
         self.versions = {}  # by package
         self.cost = self.stale_cost = None  # the second, if given, is that of incremental builds
         self.broken, self.compiled = set(), set()
@@ -115,6 +116,8 @@ class Fakes:
             value = cost(**versions)
             readings = {"wall": Reading(1, "s", "lower"), "memory": Reading(1, "B", "lower")}
             readings |= {"step": Reading(value / 1000, "s", "lower")} if value else {}
-            readings |= self.others(**versions)
+            others = self.others(**versions)
+            asked = {name: own for name, own in others.items() if name in (plan.metrics or others)}
+            readings = asked if self.is_a_suite else readings | others
             runs.append(plan.completed(RunRecord(position=position, started=0, seconds=1, readings=readings)))
         return runs

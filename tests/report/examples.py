@@ -16,6 +16,7 @@ from bisect_perf.result import (
     Metric,
     MetricEffect,
     Point,
+    Remedy,
     Result,
     Revision,
     Sample,
@@ -32,6 +33,7 @@ STEP = Metric(name="time per step", unit="s", better="lower")
 WALL = Metric(name="wall", unit="s", better="lower")
 MEMORY = Metric(name="memory", unit="B", better="lower")
 RATE = Metric(name="tokens/s", unit="tokens/s", better="higher")
+DUMP = Metric(name="io.Dump.time_dump(100)", unit="s", better="lower")
 SCRIPT = "import time\nimport widgets\n\nstart = time.time()\nwidgets.step()\nprint(time.time() - start)\n"
 
 
@@ -259,7 +261,22 @@ def compared():
     return story.ends_as("compared", sides=sides, comparisons=rows, output_differences=differences)
 
 
+def triage():
+    story = Story()
+    story.result.metrics += [RATE, DUMP]
+    ids = story.stage("commits", {0: 1, 11: 1, 12: 2, 40: 2, 41: 3, 64: 3})
+    target = {"target": "the default branch", "commit": full_hash(64), "effect": judged(STEP, 0.5)}
+    patch = "--- a/widgets/queue.py\n+++ b/widgets/queue.py\n@@ -1 +1 @@\n-SIZE = 1\n+SIZE = 64\n"
+    first = story.step(ids[11], ids[12], [12], metric=STEP.name, explanation=explanation())
+    first.remedy = Remedy(**target, patch=patch, hunks=(1, 9), output_difference="-41\n+0", note="A note.")
+    second = story.step(ids[40], ids[41], [41], metric=RATE.name)
+    second.remedy = Remedy(**target, is_mended=True, mended_by=first.commit_details)
+    first.metrics, second.metrics = [judged(STEP, 2), judged(RATE, 2)], [judged(RATE, 1.5)]
+    return story.ends_as("found", culprits=[first, second], regressions=[STEP.name, RATE.name, DUMP.name])
+
+
 EXAMPLES = {
+    "triage": triage,
     "found": found,
     "fix": lambda: found(ratio=0.25),
     "memory": lambda: found(MEMORY, 3.2, explanation=None),

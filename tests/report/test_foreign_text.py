@@ -33,6 +33,7 @@ HOSTILE = " ".join(PIECES)
 FREE_TEXT = {"subject", "label", "function", "file", "note", "notes", "reason", "text", "command", "skipped"}
 FREE_TEXT |= {"log_excerpt", "output_difference", "brought_in_by", "files", "profile_note", "new_variables"}
 FREE_TEXT |= {"compare_command", "facts", "patches", "sensors", "unit", "output_differences", "together_with"}
+FREE_TEXT |= {"patch", "target"}
 
 
 def planted(result, text):
