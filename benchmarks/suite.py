@@ -1,4 +1,4 @@
-"""python -m benchmarks.suite: bisecting an asv suite of 200 benchmarks with 3 regressions, against `compare`."""
+"""python -m benchmarks.suite: a bisection of 200 asv benchmarks with 3 regressions, against `compare`."""
 
 import json
 import os
@@ -56,10 +56,19 @@ def stage(repository: Path) -> list[str]:
 def timed(repository: Path, *words: str) -> tuple[float, dict]:
     """From cold caches."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [Path(sys.executable).with_name("perf-bisect"), *words, "--asv", ".", "--output", f"{folder}/out"]
+        command = [
+            Path(sys.executable).with_name("perf-bisect"),
+            *words,
+            "--asv",
+            ".",
+            "--output",
+            f"{folder}/out",
+        ]
         began = time.monotonic()
         env = os.environ | {"PERF_BISECT_CACHE_DIR": f"{folder}/cache"}
-        subprocess.run(command, cwd=repository, env=env, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=True)
+        subprocess.run(
+            command, cwd=repository, env=env, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=True
+        )
         return time.monotonic() - began, json.loads(Path(folder, "out/result.json").read_text())
 
 
@@ -70,7 +79,9 @@ def main() -> None:
         comparing, comparison = timed(repository, "compare", "--side", commits[0], "--side", commits[-1])
     named = sorted(commits.index(commit) for culprit in result["culprits"] for commit in culprit["commits"])
     print(f"compare: {comparing:.0f} s, {comparison['totals']['runs']} runs")
-    print(f"bisect: {bisecting:.0f} s ({bisecting / comparing:.2f}), {result['totals']['runs']} runs,", end=" ")
+    print(
+        f"bisect: {bisecting:.0f} s ({bisecting / comparing:.2f}), {result['totals']['runs']} runs,", end=" "
+    )
     print(f"{result['totals']['builds']} builds; named {named} of {sorted(SLOWDOWNS)}")
 
 

@@ -42,11 +42,16 @@ def test_a_gate_and_a_bisection(world):
     (world.folder / "event").write_text(json.dumps({"pull_request": {"base": {"ref": "main"}}}))
     env = world.env | {"RUNNER_TEMP": str(world.folder), "GITHUB_EVENT_PATH": str(world.folder / "event")}
     env |= {"GITHUB_SERVER_URL": "https://example.invalid", "INPUT_WORKLOAD": "'my bench.py'"}
-    env |= {"GITHUB_OUTPUT": str(world.folder / "outputs"), "GITHUB_STEP_SUMMARY": str(world.folder / "summary")}
+    env |= {
+        "GITHUB_OUTPUT": str(world.folder / "outputs"),
+        "GITHUB_STEP_SUMMARY": str(world.folder / "summary"),
+    }
 
     def step(name, **more):
         (line,) = re.findall(rf"run: '(.* {name})'", ACTION)
-        done = subprocess.run(["bash", "-ec", line], cwd=world.cwd, env=env | more, capture_output=True, text=True)
+        done = subprocess.run(
+            ["bash", "-ec", line], cwd=world.cwd, env=env | more, capture_output=True, text=True
+        )
         return done.returncode, done.stderr
 
     def outputs():
@@ -63,7 +68,12 @@ def test_a_gate_and_a_bisection(world):
 
 def labelled(action="labeled", label="go", sender="maintainer", kind="User", author="NONE"):
     issue = {"user": {"login": "reporter"}, "author_association": author, "body": "$(text)"}
-    return {"action": action, "label": {"name": label}, "sender": {"login": sender, "type": kind}, "issue": issue}
+    return {
+        "action": action,
+        "label": {"name": label},
+        "sender": {"login": sender, "type": kind},
+        "issue": issue,
+    }
 
 
 @pytest.mark.parametrize(
@@ -79,7 +89,9 @@ def labelled(action="labeled", label="go", sender="maintainer", kind="User", aut
 )
 def test_a_strangers_code_needs_a_maintainers_act(tmp_path, name, event):
     with pytest.raises(UsageError, match="nothing was run"):
-        command_for({"GITHUB_EVENT_NAME": name, "INPUT_LABEL": "go", "INPUT_GOOD": "1"}, event, tmp_path / "new")
+        command_for(
+            {"GITHUB_EVENT_NAME": name, "INPUT_LABEL": "go", "INPUT_GOOD": "1"}, event, tmp_path / "new"
+        )
 
 
 @pytest.mark.parametrize("event", [labelled(), labelled(sender="reporter", author="OWNER")])
@@ -88,4 +100,8 @@ def test_a_labelled_issue_is_the_workload(tmp_path, event):
 
     words = command_for(variables, event, tmp_path / "new")
 
-    assert (words[0], words[-2], Path(words[-1]).read_text()) == ("--good=--build-command=x y", "--yes", "$(text)")
+    assert (words[0], words[-2], Path(words[-1]).read_text()) == (
+        "--good=--build-command=x y",
+        "--yes",
+        "$(text)",
+    )

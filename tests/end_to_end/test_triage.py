@@ -16,8 +16,15 @@ SUITE = """
 def test_an_asv_suite_of_the_newer_end_names_every_culprit(world):
     repo = world.repo()
     costs = [(1, 1), (4, 1), (4, 1), (4, 2)]
-    commits = [repo.commit(files={"lib/__init__.py": f"a, b, c = {a}, {b}, 1\n#{n}"}) for n, (a, b) in enumerate(costs)]
-    suite = {"asv/asv.conf.json": '{"repo": ".."}', "asv/benchmarks/__init__.py": "", "asv/benchmarks/m.py": SUITE}
+    commits = [
+        repo.commit(files={"lib/__init__.py": f"a, b, c = {a}, {b}, 1\n#{n}"})
+        for n, (a, b) in enumerate(costs)
+    ]
+    suite = {
+        "asv/asv.conf.json": '{"repo": ".."}',
+        "asv/benchmarks/__init__.py": "",
+        "asv/benchmarks/m.py": SUITE,
+    }
     bad = repo.commit(files={"lib/__init__.py": "a, b, c, NEW = 4, 2, 1, 1", **suite})
     repo.commit(files={"asv/benchmarks/m.py": "raise SystemExit"})
 
@@ -65,9 +72,13 @@ def test_the_patch_holds_the_hunks_that_matter_and_answers_as_a_side(world, slow
     assert (remedy["target"], remedy["hunks"]) == ("the default branch", [2, 3])
     assert remedy["effect"]["ratio"] == pytest.approx(1 / 3) and "project's tests" in done.markdown
     patch = done.folder / "undo.patch"
-    compared = world.run("compare", "--repo", repo.path, "--side", "main", "--side", f"main+{patch}", "repro.py")
+    compared = world.run(
+        "compare", "--repo", repo.path, "--side", "main", "--side", f"main+{patch}", "repro.py"
+    )
     assert "3.00× faster" in compared.stdout
-    stale = world.run("compare", "--repo", repo.path, "--side", "main", "--side", f"main~2+{patch}", "repro.py")
+    stale = world.run(
+        "compare", "--repo", repo.path, "--side", "main", "--side", f"main~2+{patch}", "repro.py"
+    )
     assert stale.failed_with(1, "undo.patch does not apply")
     repo.git("apply", patch)
     assert (repo.path / "lib/__init__.py").read_text() == source("A", 1, "A = 10")

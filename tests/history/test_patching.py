@@ -21,11 +21,16 @@ def test_any_of_a_commits_hunks_come_out_of_a_later_one(repo, ending):
         return numbered(ending, **{name: line.replace("\n", ending) for name, line in changed.items()})
 
     slow = {"n0": "", "n10": "line 10\nadded\n", "n20": "slow\n", "n29": "no end"}
-    parent = repo.commit(files={"lib/a.py": text(), "lib/gone.py": "x\n", "tests/t.py": "1\n", "README.md": "a"})
+    parent = repo.commit(
+        files={"lib/a.py": text(), "lib/gone.py": "x\n", "tests/t.py": "1\n", "README.md": "a"}
+    )
     files = {"lib/a.py": text(**slow), "lib/gone.py": None, "lib/new.py": "y\n", "tests/t.py": "2\n"}
     culprit = repo.commit(files=files | {"README.md": "b"})
     later = {"n5": "later\n", "n20": "slower\n"}
-    tip, git = repo.commit(files={"lib/a.py": None, "src/a.py": text(**slow | later)}), Git.of(repo.path / ".git")
+    tip, git = (
+        repo.commit(files={"lib/a.py": None, "src/a.py": text(**slow | later)}),
+        Git.of(repo.path / ".git"),
+    )
 
     hunks = undoing_hunks(git, parent, culprit, tip)
 
@@ -38,7 +43,9 @@ def test_any_of_a_commits_hunks_come_out_of_a_later_one(repo, ending):
 
 
 def test_a_patch_applies_as_an_editor_saved_it_or_not_at_all(repo):
-    old, new, other = (repo.commit(files={"a.py": numbered(n9=line)}) for line in ("old\n", "new\n", "other\n"))
+    old, new, other = (
+        repo.commit(files={"a.py": numbered(n9=line)}) for line in ("old\n", "new\n", "other\n")
+    )
     git = Git.of(repo.path / ".git")
     saved = "\ufeff" + patch_between(git, old, new).rstrip().replace("\n", "\r\n")
 

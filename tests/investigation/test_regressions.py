@@ -84,4 +84,7 @@ def test_creep_in_the_worst_metric_does_not_hide_a_step_in_another(bisect, fakes
 
 
 def test_several_fixes(bisect):
-    assert bisect({"a": step(5, 0.25), "b": step(17, 0.5), "c": step(5, 0.4)}, fix=True) == [(5, "a"), (17, "b")]
+    assert bisect({"a": step(5, 0.25), "b": step(17, 0.5), "c": step(5, 0.4)}, fix=True) == [
+        (5, "a"),
+        (17, "b"),
+    ]

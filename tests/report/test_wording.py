@@ -12,6 +12,13 @@ SAYS = {
         "pull request 1864",
         "6 against 6",
     ],
+    "triage": [
+        "got worse in 2 metrics",
+        "not found",
+        "undo.patch (1 hunk of 9)",
+        "is fast already",
+        "+SIZE = 64",
+    ],
     "fix": ["widgets is 4.00× faster since", "interval 3.92 to 4.08", "◀ fix"],
     "memory": ["widgets uses 3.20× more memory", "peak memory went from 86.4 MiB to 274 MiB"],
     "timeout": ["at least 50.0× slower", "ran into the timeout"],

@@ -129,7 +129,9 @@ def test_every_kind_of_asv_benchmark_runs_under_its_own_name(project):
 
     answers = project.run()
 
-    values = {name.removeprefix("deep.m."): (each.value, each.unit) for name, each in answers.readings.items()}
+    values = {
+        name.removeprefix("deep.m."): (each.value, each.unit) for name, each in answers.readings.items()
+    }
     assert values.pop("time_sleep") >= (0.04, "s") and values.pop("timeraw_sleep") >= (0.01, "s")
     assert values["peakmem_large"][0] > 2e8 and values.pop("peakmem_large")[1] == "B"
     assert values == {
@@ -159,12 +161,17 @@ def test_a_pattern_chooses_by_name_and_by_parameter(project):
 
     answers = project.run()
 
-    assert (list(answers.readings), answers.unrun) == (["m.Cached.track_total(2, 'a')", "m.track_untouched"], {})
+    assert (list(answers.readings), answers.unrun) == (
+        ["m.Cached.track_total(2, 'a')", "m.track_untouched"],
+        {},
+    )
 
 
 def test_a_configuration_is_read_as_people_save_it(project):
-    text = '\ufeff{ // why\r\n"benchmark_dir": "../b", "matrix": {"env_nobuild": {"A": ["1", "2"], "B": [null]}},}'
-    project.write({"asv/asv.conf.json": text, "b/__init__.py": "", "asv.conf.json": "{", "c/asv.conf.json": "{}"})
+    text = '\ufeff{ // why\r\n"benchmark_dir": "../b", "matrix": {"env": {"A": ["1", "2"], "B": [null]}},}'
+    project.write(
+        {"asv/asv.conf.json": text, "b/__init__.py": "", "asv.conf.json": "{", "c/asv.conf.json": "{}"}
+    )
 
     read = read_configuration(project.folder / "asv/asv.conf.json")
 
@@ -175,7 +182,9 @@ def test_a_configuration_is_read_as_people_save_it(project):
 
 
 def test_pytest_benchmarks_run_whatever_the_projects_own_options(project):
-    options = "[pytest]\naddopts = --cov=lib -n auto --benchmark-disable -m 'not benchmark'\nfilterwarnings = error"
+    options = (
+        "[pytest]\naddopts = --cov=lib -n auto --benchmark-disable -m 'not benchmark'\nfilterwarnings = error"
+    )
     twin = "def test_whole(benchmark):\n    benchmark(int)\n"
     files = {"t/test_a.py": PYTEST, "t/test_b.py": twin, "t/test_new.py": "from os import newer"}
     project.write({"pytest.ini": options, **files})

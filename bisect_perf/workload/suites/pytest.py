@@ -34,6 +34,7 @@ _OPTIONS = (
     ),
     *("--benchmark-enable", f"--benchmark-max-time={SAMPLE_SECONDS}", "--benchmark-min-rounds=2"),
 )
+_TURN_BENCHMARKS_OFF = ("PYTEST_ADDOPTS", "PYTEST_XDIST_WORKER")
 _KEPT_OPTION = re.compile(r"--import-mode[= \"',]+(\w+)")
 
 
@@ -103,7 +104,8 @@ class PytestWorkload(CommandWorkload):
         assert self.suite
         plain = super().invocation(python, variables)
         search_path = os.pathsep.join(filter(None, [plain.env.get("PYTHONPATH"), str(self.suite.folder)]))
-        return replace(plain, env={**plain.env, "PYTHONPATH": search_path, "PYTEST_ADDOPTS": ""})
+        inherited = {name: value for name, value in plain.env.items() if name not in _TURN_BENCHMARKS_OFF}
+        return replace(plain, env={**inherited, "PYTHONPATH": search_path})
 
     def stored(self) -> StoredWorkload:
         return super().stored().model_copy(update={"arguments": list(self._given)})
