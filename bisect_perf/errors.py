@@ -42,6 +42,7 @@ class Fault(Exception):
     details: str = ""
     log: Path | None = None
     missing_tool: str = ""  # where the log names one
+    remedy: str = ""  # where something can be done about it on this machine
 
 
 class DiskFull(UserError):

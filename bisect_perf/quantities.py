@@ -1,7 +1,7 @@
 """Percentages, durations and dates as people type them."""
 
 import re
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 
 from bisect_perf.errors import UsageError
 
@@ -29,13 +29,25 @@ def parse_seconds(text: str, option: str, *, zero_allowed: bool = False) -> floa
 
 
 def parse_date(text: str, where: str) -> datetime:
-    """A bare date means the end of that day, in UTC."""
+    """A bare date means the end of that day, in UTC. A span means the last midnight at least so long ago."""
+    spans = (
+        re.findall(r"(\d+) ?(w|d|h|m(?!o))", text.lower())
+        if re.fullmatch(r"(?i)(p|\d+ ?[a-z]).*", text)
+        else []
+    )
+    if spans and not re.search(r"(?i)mo|y(?<!day)|^p[^t]*m", text):
+        minutes = sum(
+            int(count[:5]) * {"w": 10080, "d": 1440, "h": 60, "m": 1}[unit] for count, unit in spans
+        )
+        return end_of_day((datetime.now(UTC) - timedelta(days=1, minutes=minutes)).date())
     try:
         if len(text) <= len("2024-12-31"):
             return end_of_day(date.fromisoformat(text))
         moment = datetime.fromisoformat(text.upper())
     except ValueError:
-        raise UsageError(f"{where} takes a date such as 2024-12-31, not {text!r}.") from None
+        raise UsageError(
+            f"{where} takes a date such as 2024-12-31, or a span such as 7 days, not {text!r}."
+        ) from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 

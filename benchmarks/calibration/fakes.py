@@ -75,6 +75,9 @@ class Fakes:
     def is_built(self, spec):
         return False
 
+    def build_outlook(self, specs):
+        return 0, 0
+
     def pins(self, spec):
         pins = {pin.name: pin for pin in spec.surroundings.pins}
         if spec.package:

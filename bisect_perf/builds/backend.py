@@ -21,14 +21,6 @@ from bisect_perf.builds.workspace import Workspace
 from bisect_perf.settings import BuildOptions
 from bisect_perf.system.uv import Uv, check_index
 
-# What old projects use and setuptools has since removed, with a version that still has it.
-_REMOVED_FROM_SETUPTOOLS = {
-    r"use_2to3 is invalid": "setuptools<58",
-    r"No module named '(pkg_resources|setuptools\.[\w.]+|distutils\.[\w.]+)'|Invalid dash-separated"
-    r"|cannot import name '\w+' from '(setuptools|distutils|pkg_resources)|InvalidConfigError"
-    r"|unexpected keyword argument 'dry_run'": "setuptools<70",
-}
-
 
 @dataclass(frozen=True)
 class BuildSystem:
@@ -64,26 +56,12 @@ class Backend:
     workspace: Workspace
     shell: Shell
     pins: Path
+    constraints: tuple[str, ...] = ()  # on the build tools
 
     def build(self, project: Path, package: str, *, clean: bool) -> Path:
-        system = BuildSystem.of(project)
-        start = self.shell.position()
-        try:
-            return self._build(project, package, system, (), clean)
-        except StepFailed:
-            output = "\n".join(line for line in lines_of(self.shell.log, start) if "rror" in line)
-            older = [pin for sign, pin in _REMOVED_FROM_SETUPTOOLS.items() if re.search(sign, output)]
-            if not older or not any(name.startswith("setuptools") for name in system.requires):
-                raise
-        self.shell.say(f"Trying again with {older[0]}")
-        return self._build(project, package, system, older[:1], clean)
-
-    def _build(
-        self, project: Path, package: str, system: BuildSystem, extra: Sequence[str], clean: bool
-    ) -> Path:
-        output, state = self.workspace.output, self.workspace.state
-        declared = [*system.requires, *extra, *(("pip", "build") if self.recipe.command else ())]
-        if declared != state.declared or (self.recipe.command and clean):
+        system, output, state = BuildSystem.of(project), self.workspace.output, self.workspace.state
+        declared = [*system.requires, *(("pip", "build") if self.recipe.command else ())]
+        if [*declared, *self.constraints] != state.declared or (self.recipe.command and clean):
             self._install(declared, [])
         if self.recipe.command and (wheels := self._run_command(project)):
             return _choose(wheels, package)
@@ -148,13 +126,25 @@ class Backend:
             wanted.write_text(requirements)
             resolved.write_text("\n".join(known))  # uv prefers the versions already in its output file
             target = ("--python", workspace.python)
-            self._uv("pip", "compile", *target, "--no-header", "--no-annotate", "-o", resolved, wanted)
+            (bounds := workspace.scratch / "constraints.txt").write_text("\n".join(self.constraints))
+            self._uv(
+                "pip",
+                "compile",
+                *target,
+                "-c",
+                bounds,
+                "--no-header",
+                "--no-annotate",
+                "-o",
+                resolved,
+                wanted,
+            )
             self._uv("pip", "sync", *target, "--allow-empty-requirements", resolved)
             chosen = resolved.read_text().splitlines()
             first_seen = {line.partition("==")[0]: line for line in [*chosen, *known] if "==" in line}
             self.pins.with_suffix(".new").write_text("\n".join(first_seen.values()))
             self.pins.with_suffix(".new").replace(self.pins)
-        state.declared, state.requested = declared, requested
+        state.declared, state.requested = [*declared, *self.constraints], requested
 
     def _uv(self, *arguments: str | Path) -> None:
         start = self.shell.position()

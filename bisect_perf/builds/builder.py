@@ -14,6 +14,7 @@ from bisect_perf.builds import failure, published
 from bisect_perf.builds.backend import Backend
 from bisect_perf.builds.checkout import Checkout
 from bisect_perf.builds.failure import MEGABYTE
+from bisect_perf.builds.inside import lenient
 from bisect_perf.builds.job import BuildJob
 from bisect_perf.builds.recipe import Commit, recipe_key
 from bisect_perf.builds.shell import Shell
@@ -60,6 +61,7 @@ class Builder:
             )
         self._submodules = Submodules(self.cache, self.origin, self.submodule_clones, self.on_line)
         self._failures: dict[Path, Fault] = {}
+        self.held: tuple[str, ...] = ()  # older build tools that one commit needed, and so all get
 
     @cached_property
     def toolchain(self) -> Toolchain:
@@ -123,11 +125,11 @@ class Builder:
             entry.mkdir(exist_ok=True)
             yield WheelEntry(entry)
 
-    @staticmethod
-    def _cached(wheels: WheelEntry, grades: tuple[Grade, ...], submodules: Submodules) -> Wheel | None:
+    def _cached(self, wheels: WheelEntry, grades: tuple[Grade, ...], submodules: Submodules) -> Wheel | None:
         for wheel in filter(None, map(wheels.find, grades)):
             # Made without a submodule that is now at hand, it would differ from its new neighbours.
-            if not any(map(submodules.locate, wheel.missing)):
+            if {*wheel.held} >= {*self.held} and not any(map(submodules.locate, wheel.missing)):
+                self.held = wheel.held
                 return wheel
         return None
 
@@ -140,7 +142,7 @@ class Builder:
             return None
         log = wheels.entry / "download.log"
         log.write_text(f"Downloaded {wheel.name}\n")
-        return wheels.put(Wheel(wheel, "downloaded", time.monotonic() - started), log)
+        return wheels.put(Wheel(wheel, "downloaded", time.monotonic() - started, held=self.held), log)
 
     def _make(
         self,
@@ -159,12 +161,18 @@ class Builder:
         with self.cache.writing(root), workspace.opened():
             failure.require_space(root, _LEAST_FREE_BYTES + 10 * workspace.state.wheel_bytes)
             log.write_text("")
-            env = workspace.variables(self.uv.env, self.recipe.variables, Path(self.uv.binary).parent)
-            shell = Shell(env, log, self.on_line)
+            env = workspace.variables(
+                self.uv.env,
+                self.recipe.variables,
+                Path(self.uv.binary).parent,
+                self.toolchain.pythons_compiler,
+            )
+            shell = Shell(env | {lenient.LOG: str(log)}, log, self.on_line)
             backend = Backend(self.uv, self.python, self.recipe, workspace, shell, self.tool_pins)
             job = BuildJob(self.package, head, tree, Checkout(workspace, submodules, moved), backend)
-            outcome = job.run(wheels, clean=clean)
+            outcome = job.run(wheels, self.held, clean=clean)
         if isinstance(outcome, Fault):
             self.remember_failure(wheels, outcome)
             raise outcome
+        self.held = outcome.held
         return outcome

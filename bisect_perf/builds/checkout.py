@@ -59,6 +59,7 @@ class Checkout:
         prefix = f"{parent.path}/" if parent else ""
         folder = self.workspace.source / prefix
         files, links = Git.of(git_dir).tree(commit)
+        Git.of(git_dir).obtain(files.values())
         contents.files |= {prefix + path: blob for path, blob in files.items()}
         self._drop_former_submodules(prefix, links)
         _borrow(git_dir, folder, commit)

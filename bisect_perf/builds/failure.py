@@ -8,6 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 from bisect_perf.errors import DiskFull, Fault, UserError
+from bisect_perf.system import apple
+from bisect_perf.system.apple import Lack
 from bisect_perf.system.process import check_disk
 
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -19,7 +21,6 @@ _COMPILER_ERROR = re.compile(
 _ANY_ERROR = re.compile(r"^\s*([\w.]*(Error|Exception)|error|ERROR|fatal)\b.*:|^\s*×")
 _ONLY_PASSED_ON = re.compile(r"returned non-zero|failed with exit (code|status)")
 _MISSING_TOOLS = {
-    "Xcode": r"xcrun: error|xcode-select: (error|note)|missing Metal Toolchain",
     "cmake": r"{cmake}|CMake must be installed|Problem with the CMake installation|CMakeNotFoundError",
     "a C++ compiler": r"{c\+\+|g\+\+|clang\+\+}|No CMAKE_CXX_COMPILER could be found|variable CXX:"
     r"|cannot execute .cc1plus",
@@ -42,13 +43,25 @@ _MISSING = {
     tool: re.compile(re.sub(r"\{(.*?)\}", lambda names: _NOT_FOUND.replace("NAME", names[1]), pattern))
     for tool, pattern in _MISSING_TOOLS.items()
 }
+_NO_HEADER = re.compile(r"fatal error: '?([\w./+-]+\.h\w*)(: No such file|' file not found)")
+_PROMOTED_WARNING = re.compile(r"error: .*\[-Werror")
+_NETWORK = re.compile(
+    r"Could(n't| not) resolve (host|proxy)|Temporary failure in name resolution|Name or service not known"
+    r"|nodename nor servname|Network is unreachable|Connection (timed out|refused|reset)|Failed to connect to"
+    r"|status_code: (5|6|7|18|28|35|52|56)\b|(HTTP Error|returned error:) (429|5\d\d)"
+    r"|network error|urlopen error"
+)
 _OUT_OF_MEMORY = re.compile(r"Killed signal terminated program|unable to execute command: Killed")
 _LONGEST_LINE = 2000
 MEGABYTE = 10**6
 
 
 class StepFailed(Exception):
-    """A step of a build failed. The message is the reason, or empty if the log has it."""
+    """A step of a build failed. The reason is empty if the log has it."""
+
+    def __init__(self, reason: str = "", remedy: str = "") -> None:
+        super().__init__(reason)
+        self.remedy = remedy
 
 
 def plain(line: str) -> str:
@@ -72,19 +85,39 @@ def require_space(folder: Path, needed: int) -> None:
 def check_machine(log: Path, start: int) -> None:
     """Raise if the machine is why the build failed: skipping the commit would then be wrong."""
     require_space(log.parent, 20 * MEGABYTE)
+    network, has_other_error = "", False
     for line in lines_of(log, start):
         check_disk(line)
+        network = network or line * bool(_NETWORK.search(line))
+        has_other_error |= bool(_COMPILER_ERROR.search(line)) and not re.search("CMake Error|meson", line)
         if _OUT_OF_MEMORY.search(line):
             raise UserError(
                 "The compiler was killed, most likely for lack of memory.",
                 "Run fewer jobs at once: --build-env CMAKE_BUILD_PARALLEL_LEVEL=2. The same builds are kept.",
                 line,
             )
+    if network and not has_other_error:
+        raise UserError(
+            "A build could not download what it needs.",
+            "Check the network, and run the same command to resume. If that address is gone for good, "
+            f"leave those commits out with --skip.\nThe build's log: {log}",
+            network,
+        )
 
 
-def diagnose(log: Path, start: int, reason: str, notes: Sequence[str]) -> Fault:
-    """Explain the attempt whose output begins at byte `start` of the log."""
-    tool = ""
+def _lack_in(line: str, *, has_built: bool) -> Lack | None:
+    if tool := next((name for name, pattern in _MISSING.items() if pattern.search(line)), ""):
+        return apple.lack_in(line) or Lack(tool, f"Install {tool}.")
+    if not has_built and (header := _NO_HEADER.search(line)):  # else it is the commit's own, and forgotten
+        return Lack(header[1], f"Install what provides {header[1]}, such as a -dev or -devel package.")
+    return apple.lack_in(line)
+
+
+def diagnose(
+    log: Path, start: int, error: StepFailed, notes: Sequence[str], *, has_built: bool = False
+) -> Fault:
+    """Explain the attempt whose output begins at that byte of the log. Another commit `has_built` here."""
+    lack = None
     first_error = None
     tail: deque[str] = deque(maxlen=12)
     for number, line in enumerate(lines_of(log, start)):
@@ -92,8 +125,8 @@ def diagnose(log: Path, start: int, reason: str, notes: Sequence[str]) -> Fault:
         if first_error is None and _COMPILER_ERROR.search(line):
             first_error = number
         # What comes long after the first error is a consequence, or a probe for something optional.
-        if not tool and (first_error is None or number < first_error + 6) and not line.startswith("["):
-            tool = next((name for name, pattern in _MISSING.items() if pattern.search(line)), "")
+        if not lack and (first_error is None or number < first_error + 6) and not line.startswith("["):
+            lack = _lack_in(line, has_built=has_built)
     if first_error is not None:
         excerpt = list(islice(lines_of(log, start), first_error, first_error + 8))
         summary = " ".join(excerpt[:2]) if excerpt[0].endswith(":") else excerpt[0]
@@ -102,5 +135,12 @@ def diagnose(log: Path, start: int, reason: str, notes: Sequence[str]) -> Fault:
         errors = [line for line in excerpt if _ANY_ERROR.search(line)]
         causes = [line for line in errors if not _ONLY_PASSED_ON.search(line)]
         summary = (causes or errors or excerpt or ["it printed nothing"])[-1]
-    summary = "; ".join([reason or " ".join(summary.split()), *notes])
-    return Fault(summary, "\n".join(excerpt), log, tool)
+    remedy = lack.remedy if lack else error.remedy
+    if not remedy and _PROMOTED_WARNING.search(summary):
+        remedy = (
+            "It treats warnings as errors, with a compiler that is not named by CC, CXX or PATH. For CMake, "
+            "add `--build-env CMAKE_ARGS=--compile-no-warning-as-error`."
+        )
+    summary = "; ".join([str(error) or " ".join(summary.split()), *notes])
+    details = "\n".join([*excerpt, f"error: {error}"] if str(error) else excerpt)
+    return Fault(summary, details, log, lack.what if lack else "", remedy)

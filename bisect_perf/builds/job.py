@@ -2,15 +2,18 @@
 
 import time
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
-from bisect_perf.builds import failure, reuse
+from bisect_perf.builds import failure, lfs, reuse
 from bisect_perf.builds.backend import Backend, BuildSystem
 from bisect_perf.builds.checkout import Checkout, Contents
 from bisect_perf.builds.failure import StepFailed
+from bisect_perf.builds.mending import mended, older_tool
 from bisect_perf.builds.patches import apply_patches, keeping_times
 from bisect_perf.builds.project import find_package
 from bisect_perf.builds.relocate import make_self_contained
+from bisect_perf.builds.renaming import named
 from bisect_perf.builds.wheels import Grade, Wheel, WheelEntry
 from bisect_perf.builds.worktree import TreeSnapshot
 from bisect_perf.errors import Fault
@@ -34,31 +37,42 @@ class BuildJob:
     notes: list[str] = field(default_factory=list)
     incremental: bool = False
 
-    def run(self, entry: WheelEntry, *, clean: bool) -> Wheel | Fault:
+    def run(self, entry: WheelEntry, held: tuple[str, ...], *, clean: bool) -> Wheel | Fault:
         """A failure is returned, not raised: it leaves the workspace in good order."""
         shell, state = self.backend.shell, self.backend.workspace.state
-        started = time.monotonic()
+        started, first_fault = time.monotonic(), None
         clean = clean or state.clean_seconds < WORTH_REUSING_SECONDS
+        tried = [held]  # constraints on the build tools
         while True:
+            self.backend = replace(self.backend, constraints=tried[-1])
             attempt_started, position = time.monotonic(), shell.position()
             try:
                 wheel = self._attempt(clean)
                 break
             except StepFailed as error:
                 failure.check_machine(shell.log, position)
-                if not self.incremental:
-                    state.build_trees = []
-                    return failure.diagnose(shell.log, position, str(error), self.notes)
-                shell.say(f"Building again from clean: {str(error) or 'the incremental build failed'}")
                 clean = True
+                if self.incremental:
+                    shell.say(f"Building again from clean: {str(error) or 'the incremental build failed'}")
+                    continue
+                has_built = bool(state.wheel_bytes)
+                fault = failure.diagnose(shell.log, position, error, self.notes, has_built=has_built)
+                first_fault, more = first_fault or fault, older_tool(shell.log, position, {*chain(*tried)})
+                # The commit may need older tools than the others so far, or be the first to need newer ones.
+                following = (*tried[-1], more) if more else ()
+                if fault.remedy or following in tried:
+                    state.build_trees = []
+                    return first_fault
+                shell.say(f"Trying again with {', '.join(following) or 'the newest build tools'}")
+                tried.append(following)
         if not self.incremental:
             state.clean_seconds = max(state.clean_seconds, time.monotonic() - attempt_started)
         state.wheel_bytes = wheel.stat().st_size
-        seconds = time.monotonic() - started
+        source, constraints = self.backend.workspace.source, self.backend.constraints
+        notes = (*self.notes, *mended(shell.log, position, source, self.contents.files, constraints))
         grade: Grade = "incremental" if self.incremental else "clean"
-        return entry.put(
-            Wheel(wheel, grade, seconds, tuple(self.notes), tuple(self.contents.missing)), shell.log
-        )
+        made = Wheel(wheel, grade, time.monotonic() - started, notes, tuple(self.contents.missing))
+        return entry.put(replace(made, held=tuple(dict.fromkeys(held + constraints))), shell.log)
 
     def _attempt(self, clean: bool) -> Path:
         workspace, shell = self.backend.workspace, self.backend.shell
@@ -68,6 +82,8 @@ class BuildJob:
             self._check_out()
             kept = [] if clean else reuse.prepare(workspace, self.contents.files, self._setup())
             self._sweep(kept)
+            addresses = self.checkout.submodules.top_addresses()
+            lfs.replace_pointers(workspace.source, self.contents.files, self.head, addresses)
             self.notes = [
                 f"the submodule {missing.path} could not be fetched: "
                 f"give a clone with --repo {Path(missing.path).name}=PATH"
@@ -84,9 +100,10 @@ class BuildJob:
         wheel = backend.build(self._project(), self.package, clean=not kept)
         if kept and (stale := reuse.stale_member(workspace, self.contents.files, wheel)):
             raise StepFailed(f"{stale} is left over from another commit")
+        lfs.check_shipped(wheel)
         make_self_contained(wheel, workspace, shell)
         reuse.remember(workspace, self.contents.files, setup, clean=not kept)
-        return wheel
+        return named(wheel, self.package)
 
     def _check_out(self) -> None:
         workspace = self.backend.workspace
@@ -131,6 +148,6 @@ class BuildJob:
     def _setup(self) -> str:
         """Leftovers are of no use to another project folder, backend or set of build tools."""
         try:
-            return repr((self._subdirectory(), BuildSystem.of(self._project())))
+            return repr((self._subdirectory(), BuildSystem.of(self._project()), self.backend.constraints))
         except StepFailed:
             return ""

@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from bisect_perf.errors import UsageError
 from bisect_perf.system import git
 from bisect_perf.system.cache import Cache, digest
+from bisect_perf.system.fetching import fetch_refs
 from bisect_perf.system.git import Git
 from bisect_perf.system.process import CommandFailed
 
@@ -128,17 +130,19 @@ class Submodules:
             if self._is_complete(store, submodule.commit):
                 return store
             for url in addresses:
-                branches = f"+refs/heads/*:refs/remotes/{digest(url)}/*"
+                places = {"refs/heads/": f"refs/remotes/{digest(url)}/", "refs/tags/": "refs/tags/"}
                 if (store, url) not in self._tried:
                     self._tried.add((store, url))
                     self._on_line(f"Fetching the submodule {submodule.path}")
-                    if not self._download(store, url, branches, "+refs/tags/*:refs/tags/*"):
+                    if not self._download(store, partial(fetch_refs, store, url, places)):
                         self._unreachable.add(url)
                 if url in self._unreachable:
                     continue
                 # A commit of a pull request, or of a rewritten branch, has to be asked for by hash.
-                by_hash = f"{submodule.commit}:refs/pinned/{submodule.commit}"
-                if self._is_complete(store, submodule.commit) or self._download(store, url, by_hash):
+                by_hash = partial(
+                    Git.of(store).fetch, url, f"{submodule.commit}:refs/pinned/{submodule.commit}"
+                )
+                if self._is_complete(store, submodule.commit) or self._download(store, by_hash):
                     return store
         return None
 
@@ -152,10 +156,10 @@ class Submodules:
         return True
 
     @staticmethod
-    def _download(store: Path, url: str, *refs: str) -> bool:
+    def _download(store: Path, fetch: Callable[[], None]) -> bool:
         git.remove_stale_locks(store)
         try:
-            Git.of(store).fetch(url, *refs)
+            fetch()
         except CommandFailed:
             return False
         return True

@@ -6,16 +6,17 @@ import platform
 import re
 import shlex
 import shutil
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bisect_perf.system import process
+from bisect_perf.system import apple, process
 
 _DESCRIBE = (
     "import json, sys; from sysconfig import get_config_var as get, get_platform;"
-    "print(json.dumps([sys.version, get('SOABI'), get_platform(), get('CFLAGS')]))"
+    "print(json.dumps([sys.version, get('SOABI'), get_platform(), get('CFLAGS'), get('CC')]))"
 )
 _COMPILERS = {"CC": "cc", "CXX": "c++", "FC": "gfortran", "RUSTC": "rustc", "CUDACXX": "nvcc"}
 
@@ -29,14 +30,19 @@ class Toolchain:
     platform: str
     default_flags: str
     processor: str  # for -march=native
-    compilers: tuple[str, ...]
+    compilers: tuple[str, ...]  # their versions, and on a Mac those of its system and SDK
+    pythons_compiler: str  # which setuptools uses
 
     @classmethod
     def find(cls, python: Path, env: Mapping[str, str]) -> "Toolchain":
         described = json.loads(process.run([python, "-I", "-S", "-c", _DESCRIBE]))
-        version, abi, system, flags = (value or "" for value in described)
-        compilers = tuple(_version(env.get(name) or usual, env) for name, usual in _COMPILERS.items())
-        return cls(version, abi, system, flags, _processor(), compilers)
+        version, abi, system, flags, own = (value or "" for value in described)
+        is_mac = sys.platform == "darwin"
+        compilers = apple.build_versions(env) if is_mac and apple.has_developer_tools(env) else []
+        if compilers or not is_mac:
+            compilers += [_version(env.get(name) or usual, env) for name, usual in _COMPILERS.items()]
+        chip = apple.sysctl("-n", "machdep.cpu.brand_string").strip() if is_mac else _processor()
+        return cls(version, abi, system, flags, chip, tuple(compilers), own.partition(" ")[0])
 
     @property
     def python_version(self) -> tuple[int, int]:

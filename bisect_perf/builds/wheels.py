@@ -26,6 +26,7 @@ class Wheel:
     notes: tuple[str, ...] = ()  # for the report: a patch that was left out, a submodule that was not fetched
     missing: tuple[Submodule, ...] = ()  # the submodules that it was built without
     cached: bool = False
+    held: tuple[str, ...] = ()  # the older build tools that it was to be made with
 
     @property
     def log(self) -> Path:

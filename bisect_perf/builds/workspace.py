@@ -2,12 +2,12 @@
 
 import json
 import os
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from bisect_perf.builds.compilers import stand_ins
 from bisect_perf.builds.shell import MARK
 from bisect_perf.system.git import outside_any_repository
 from bisect_perf.system.process import kill_marked
@@ -78,7 +78,7 @@ class Workspace:
         remove_tree(self.live)
 
     def variables(
-        self, inherited: Mapping[str, str], chosen: Mapping[str, str], uv_folder: Path
+        self, inherited: Mapping[str, str], chosen: Mapping[str, str], uv_folder: Path, pythons_compiler: str
     ) -> dict[str, str]:
         """A build's whole environment. `chosen` is the user's word, and wins."""
         # Each of these would bring in code or objects from outside the workspace.
@@ -99,11 +99,7 @@ class Workspace:
         defaults = dict.fromkeys(("CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS", "CARGO_BUILD_JOBS"), jobs)
         defaults["CMAKE_POLICY_VERSION_MINIMUM"] = "3.5"  # CMake 4 refuses older projects without it
         search_path = given.get("PATH", os.defpath)
-        if launcher := shutil.which("ccache", path=search_path) or shutil.which("sccache", path=search_path):
-            defaults |= {f"CMAKE_{language}_COMPILER_LAUNCHER": launcher for language in ("C", "CXX", "CUDA")}
-            defaults |= dict.fromkeys(("CCACHE_DIR", "SCCACHE_DIR"), str(self.compiler_cache))
-            if Path(launcher).name == "sccache":
-                defaults["RUSTC_WRAPPER"] = launcher
+        defaults |= dict.fromkeys(("CCACHE_DIR", "SCCACHE_DIR"), str(self.compiler_cache))
         folders = (self.environment / "bin", self.root / "compilers", search_path, uv_folder)
         own = {
             "PATH": os.pathsep.join(map(str, folders)),
@@ -112,15 +108,5 @@ class Workspace:
             "PERF_BISECT_WHEEL_DIR": str(self.output),
             MARK: str(self.root),
         }
-        self._link_compilers(search_path)
+        own |= stand_ins(self.root / "compilers", given, pythons_compiler)
         return {**defaults, **env, "TMPDIR": str(self.scratch), **chosen, **own}
-
-    def _link_compilers(self, search_path: str) -> None:
-        """ccache under the compilers' names, for setuptools and make, which know of no launcher."""
-        folder = self.root / "compilers"
-        remove_tree(folder)
-        if ccache := shutil.which("ccache", path=search_path):
-            folder.mkdir()
-            for name in ("cc", "c++", "gcc", "g++", "clang", "clang++"):
-                if shutil.which(name, path=search_path):
-                    (folder / name).symlink_to(ccache)

@@ -68,6 +68,17 @@ class Environments:
             return False
         return self.sources.builder(spec.package.name, spec.surroundings.python).is_cached(spec.commit)
 
+    def build_outlook(self, specs: Sequence[Spec]) -> tuple[int, int]:
+        """How many native source files the first has, and how many commits are left to search after them."""
+        first, last = specs[0], specs[-1]
+        assert first.package and first.commit and last.commit
+        repository, span = (
+            self.sources.repository(first.package.name),
+            f"{first.commit.hash}...{last.commit.hash}",
+        )
+        between = 0 if self.sources.settings.sides else int(repository.git.run("rev-list", "--count", span))
+        return len(repository.native_sources(first.commit.hash)), between
+
     def pins(self, spec: Spec, wheel: Wheel | None = None, without: Sequence[str] = ()) -> dict[str, Pin]:
         surroundings, package = spec.surroundings, spec.package
         held = {} if surroundings.mode == "resolve" else {pin.name: pin for pin in surroundings.pins}
@@ -160,7 +171,10 @@ def environments_for(
     options = settings.build
     # uv does not know that variables change what an sdist builds to, so each set has its own downloads.
     build_key = recipe_key(BuildOptions(options.variables, options.config_settings))
-    uv = Uv(uv_settings.environment(scratch / "uv.toml", cache.entry("downloads", build_key)))
+    uv = Uv(
+        uv_settings.environment(scratch / "uv.toml", cache.entry("downloads", build_key)),
+        pinned=uv_settings.projects(scratch),
+    )
     sdist_uv = replace(uv, env={**uv.env, **options.variables})
     arguments = tuple(f"--config-setting={setting}" for setting in options.config_settings)
 

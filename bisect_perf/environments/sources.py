@@ -16,6 +16,7 @@ from bisect_perf.errors import UserError
 from bisect_perf.history.catalog import Catalog
 from bisect_perf.history.repository import Repository
 from bisect_perf.settings import BuildOptions, Settings
+from bisect_perf.system.known_packages import build_table
 from bisect_perf.system.pythons import Python
 from bisect_perf.system.uv import Uv
 
@@ -75,7 +76,7 @@ class Sources:
         if (package, python, tree) not in self._builders:
             # A tree has the same options as the package's commits, if any are built beside it.
             if tree and package not in self._projects:
-                options = self._options_for(package).over(_table(partial(_read, tree)))
+                options = self._options_for(package, _table(partial(_read, tree)))
             else:
                 options = self.project(package).options
             source = Repository(tree / ".git", str(tree)) if tree else self.repository(package)
@@ -87,11 +88,12 @@ class Sources:
         return self._builders[package, python, tree]
 
     def _project(self, package: str, repository: Repository) -> Project:
-        return Project(repository, self._options_for(package).over(_project_options(repository)))
+        return Project(repository, self._options_for(package, _project_options(repository)))
 
-    def _options_for(self, package: str) -> BuildOptions:
+    def _options_for(self, package: str, its_own: BuildOptions) -> BuildOptions:
         given = self.settings.build
-        return given if self.package.name in ("", package) else BuildOptions(variables=given.variables)
+        given = given if self.package.name in ("", package) else BuildOptions(variables=given.variables)
+        return given.over(its_own).over(read_build_table(build_table(package), "the known packages", str))
 
 
 def _project_options(repository: Repository) -> BuildOptions:

@@ -82,7 +82,12 @@ class Venvs:
     def make(self, python: Python, pins: Mapping[str, Pin]) -> Venv:
         lines = sorted(map(str, pins.values()))
         stamps = {name: stamp for name, pin in pins.items() if (stamp := self._local_stamp(pin))}
-        sources = self.uv_settings.indexes, self.uv_settings.default_index, self.uv_settings.find_links
+        sources = (
+            self.uv_settings.indexes,
+            self.uv_settings.default_index,
+            self.uv_settings.find_links,
+            self.uv_settings.pinned,
+        )
         path = self.cache.entry("environments", digest(repr(python), lines, stamps, sources, self.build_key))
         with self.cache.writing(path):
             if (health := health_of(path)) != "whole":

@@ -78,11 +78,12 @@ def _page(address: str, kind: str, name: str) -> str:
 
 def _sources(git: Git, commit: str, paths: Iterable[str]) -> dict[str, str]:
     shipped = [path for path in paths if path.endswith(_SOURCES) and not _NOT_SHIPPED.search(path)]
-    sources = {}
-    for path in shipped[:_MOST_FILES]:
-        if (text := git.read(commit, path)) and len(text) < _LARGEST_FILE:
-            sources[path] = text
-    return sources
+    files = git.tree(commit)[0]
+    blobs = {path: files[path] for path in shipped[:_MOST_FILES] if path in files}
+    texts = git.texts(blobs.values())
+    return {
+        path: text for path, blob in blobs.items() if 0 < len(text := texts.get(blob, "")) < _LARGEST_FILE
+    }
 
 
 def _bodies(sources: dict[str, str]) -> set[tuple[str, str, str]]:

@@ -1,6 +1,6 @@
 """A package's releases, and which of them can be installed here."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -65,7 +65,7 @@ class Release:
 
 
 def releases_in(links: Iterable["Link"], package: str) -> list[Release]:
-    """Oldest first, yanked ones included."""
+    """Oldest first, yanked ones included. Of a version's local forms, only those for this platform."""
     files: dict[Version, list[ReleaseFile]] = defaultdict(list)
     for link in links:
         with suppress(ValueError):  # eggs, installers and other files that uv would not take either
@@ -78,7 +78,12 @@ def releases_in(links: Iterable["Link"], package: str) -> list[Release]:
                 files[version].append(
                     ReleaseFile(link.url, offered, python, link.upload_time, link.is_yanked)
                 )
-    return [Release(version, tuple(files[version])) for version in sorted(files)]
+    releases = [Release(version, tuple(files[version])) for version in sorted(files)]
+    # PyTorch's 2.5.1 is for a Mac, and its 2.5.1+cpu for Linux.
+    twins = Counter(each.version.public for each in releases)
+    fitting = {each.version for each in releases if twins[each.version.public] > 1 and has_any_wheel(each)}
+    served = {version.public for version in fitting}
+    return [each for each in releases if each.version in fitting or each.version.public not in served]
 
 
 def last_patch_of(minor: int) -> Version:

@@ -16,6 +16,7 @@ from bisect_perf.search.graph import Graph, with_hints
 from bisect_perf.system import git, process
 from bisect_perf.system.addresses import local_path, public_address
 from bisect_perf.system.cache import Cache, digest
+from bisect_perf.system.fetching import fetch_refs
 from bisect_perf.system.git import Git, RepositoryUnreachable
 
 UNLIKELY_WEIGHT = 0.05
@@ -40,12 +41,13 @@ class Repository:
     def clone(cls, cache: Cache, source: str) -> "Repository":
         origin, subdirectory = _locate(source)
         git_dir = cache.entry("repositories", digest(origin))
-        refspecs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
         with cache.writing(git_dir):
             git.remove_stale_locks(git_dir)
             git.create(git_dir, "--bare")
             try:
-                Git.of(git_dir).fetch(origin, *refspecs)
+                fetch_refs(
+                    git_dir, origin, {prefix: prefix for prefix in ("refs/heads/", "refs/tags/")}, lazily=True
+                )
             except process.CommandFailed as error:
                 raise RepositoryUnreachable(
                     f"Cannot fetch the repository {public_address(origin) or origin}.",
@@ -93,7 +95,10 @@ class Repository:
         return commit
 
     def absorb(self, other: "Repository") -> None:
-        self.git.fetch(str(other.git_dir), f"+refs/*:refs/forks/{other.git_dir.name}/*")
+        fork = f"refs/forks/{other.git_dir.name}"
+        fetch_refs(
+            self.git_dir, other.origin, {"refs/heads/": f"{fork}/heads/", "refs/tags/": f"{fork}/tags/"}
+        )
 
     def is_ancestor(self, ancestor: str, descendant: str) -> bool:
         return self.git.ask("merge-base", ancestor, descendant) == ancestor
@@ -143,8 +148,8 @@ class Repository:
     def tags_containing(self, commit: str) -> set[str]:
         return set(self._tags("--contains", commit))
 
-    def has_native_source(self, commit: str) -> bool:
-        return any(map(NATIVE_SOURCE.search, self.git.tree(commit)[0]))
+    def native_sources(self, commit: str) -> list[str]:
+        return list(filter(NATIVE_SOURCE.search, self.git.tree(commit)[0]))
 
     def graph(self, older: str, newer: str, name: Callable[[str], str], hints: Mapping[str, float]) -> Graph:
         """The graph between two commits, each under the name that the search is to know it by."""

@@ -8,11 +8,22 @@ from bisect_perf.measure.measurer import Measurer
 
 
 def in_doubt(specs: Iterable[Spec], measurer: Measurer) -> list[Spec]:
-    """Builds that may hold stale files, and published ones that stand beside builds made here."""
+    """Those that may hold stale files, and those unlike the others: published, or made with newer tools."""
     wheels = {each.spec: each.wheel for each in map(measurer.installed, specs) if each and each.wheel}
     mixed = len({wheel.grade == "downloaded" for wheel in wheels.values()}) > 1
     doubtful = ("incremental", "downloaded") if mixed else ("incremental",)
-    return [spec for spec, wheel in wheels.items() if wheel.grade in doubtful]
+    held = {each for wheel in wheels.values() for each in wheel.held}
+    return [spec for spec, wheel in wheels.items() if wheel.grade in doubtful or {*wheel.held} < held]
+
+
+def alike_builds(specs: Sequence[Spec], measurer: Measurer) -> list[Spec]:
+    """With another build in place of each that was made before a later one needed older build tools."""
+    wheels = [measurer.environment(spec).wheel if spec.commit else None for spec in specs]
+    held = {each for wheel in wheels if wheel for each in wheel.held}
+    return [
+        replace(spec, copy=spec.copy + len(specs)) if wheel and {*wheel.held} < held else spec
+        for spec, wheel in zip(specs, wheels, strict=True)
+    ]
 
 
 def clean_builds(pair: Sequence[Spec], measurer: Measurer) -> list[Spec]:

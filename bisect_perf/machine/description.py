@@ -14,9 +14,10 @@ from bisect_perf.machine.bounded import attempt
 from bisect_perf.machine.facts.linux import chip, linux_facts
 from bisect_perf.machine.facts.macos import macos_facts
 from bisect_perf.machine.facts.nvidia import nvidia_facts
-from bisect_perf.machine.facts.programs import IMPORT_TIMEOUT, answer_of, compiler_facts, environment_facts
+from bisect_perf.machine.facts.programs import IMPORT_TIMEOUT, compiler_facts, environment_facts
 from bisect_perf.machine.sensors.linux import text_of
 from bisect_perf.result import Machine
+from bisect_perf.system.process import answer_of
 
 ORDER = ("OS", "Model", "Chip", "Cores", "CPU quota", "Memory", "GPU", "GPU driver", "Power", "Governor")
 LONGEST_FACT = 300

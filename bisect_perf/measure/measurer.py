@@ -1,5 +1,6 @@
 """The search's sampler: revisions prepared and run on demand, or recalled from the journal."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -25,6 +26,12 @@ ATTEMPTS, ATTEMPTS_IF_FLAKY = 3, 12
 OUTPUTS_KEPT, FINISHED_KEPT = 6, 5
 WARM_UP, SECOND = "warm-up", "second"  # neither counts
 TOGETHER = "together"
+
+
+def _cause(fault: Fault) -> str:
+    lines = fault.details.splitlines() if fault.remedy else []
+    said = next((line.strip() for line in lines if re.search("rror|not found|Xcode", line)), "")
+    return f": {said}" if said else "."
 
 
 @dataclass
@@ -149,11 +156,14 @@ class Measurer:
             spec = self.specs[revision]
             with self.budget.work():
                 made = self.prepared[revision] = self._preparer.prepare(spec)
+                if (fault := made.fault) and fault.missing_tool and self.progress:  # the next would fail too
+                    hint = f"{fault.remedy} The same command then resumes.\nThe build's log: {fault.log}"
+                    raise UserError(f"Building {spec.label} needs {fault.missing_tool}.", hint, fault.details)
             self._executor.after_build()
             fell_back = spec.compiled and made.environment and not made.environment.has_extensions
             if fault := Fault("fell back to pure Python") if fell_back else made.fault:
                 self.faults[revision] = fault
-                self._tell(spec, f"{spec.label} {fault.summary}.")
+                self._tell(spec, f"{spec.label} {fault.summary}{_cause(fault)}")
             self._count()
         if revision in self.faults and revision not in self._forgiven:
             raise Untestable(revision)

@@ -1,5 +1,6 @@
 """Preparing revisions, and knowing how long that takes."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,7 @@ from bisect_perf.system.upkeep import enforce_cap
 INSTALL_SECONDS = 0.2  # of a wheel that is already built
 SECONDS_BETWEEN_UPKEEP = 120
 PARALLEL_INSTALLS = 4
+MANY_FILES, LONG_BUILD = 20, 30  # of native source, from which a build is announced; seconds
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,12 @@ class Preparer:
         self._seconds: dict[bool, list[float]] = defaultdict(list)  # by whether it is a source build
         self._made_early: dict[str, Prepared] = {}
         self._last_upkeep = time.monotonic()
+        self._has_announced, self._builds_ahead = False, 0
 
     def foresee(self, specs: Sequence[Spec]) -> None:
         """These are all about to be prepared, so downloads and cluster builds can overlap."""
         specs = [spec for spec in specs if not self._failed_earlier(spec) and spec.id not in self._made_early]
+        self._announce([spec for spec in specs if spec.commit])
         self._outsource(specs)
         installs = [spec for spec in specs if not spec.needs_source_build]
         if len(installs) > 1:
@@ -74,13 +78,19 @@ class Preparer:
             made = self._made_early.pop(spec.id) if spec.id in self._made_early else self._make_now(spec)
         if earlier:
             made = replace(made, seconds=earlier.seconds, built=earlier.built)
-        elif not (made.fault and made.fault.missing_tool):  # which may be installed before resuming
+        elif not (made.fault and made.fault.remedy):  # which may be applied before resuming
             event = BuildEnded(revision=spec.build_id, seconds=made.seconds, built=made.built)
             if fault := made.fault:
                 event.failure, event.details, event.log = fault.summary, fault.details, fault.log
             self._journal.add(event)
         if made.built and not made.fault:
             self._seconds[bool(spec.commit)].append(made.seconds)
+            if spec.commit and self._builds_ahead and made.seconds >= LONG_BUILD and not earlier:
+                ahead, self._builds_ahead = self._builds_ahead, 0
+                self._observer.note(
+                    f"That took {made.seconds / 60:.1f} min. Expect up to {ahead} more builds: at most "
+                    f"{ahead * made.seconds / 60:.0f} min, and less where they reuse this one's files."
+                )
         return made
 
     def pins(self, spec: Spec) -> dict[str, Pin]:
@@ -103,6 +113,19 @@ class Preparer:
 
     def typical_seconds(self, spec: Spec) -> float:
         return median(self._seconds[bool(spec.commit)] or [1.0])
+
+    def _announce(self, specs: Sequence[Spec]) -> None:
+        unbuilt = [spec for spec in specs if not self._environments.is_built(spec)]
+        if not unbuilt or self._has_announced:
+            return
+        (files, commits), self._has_announced = self._environments.build_outlook(specs), True
+        # The halvings, and the clean pair at the end.
+        self._builds_ahead = len(unbuilt) - 1 + (math.ceil(math.log2(commits)) + 2 if commits > 1 else 0)
+        if files >= MANY_FILES:
+            what = f"{specs[0].package} at {' and '.join(spec.label for spec in unbuilt)}"
+            self._observer.note(
+                f"About to compile {what}. With {files:,} native source files, that may take long."
+            )
 
     def _failed_earlier(self, spec: Spec) -> bool:
         return bool((earlier := self._journal.builds.get(spec.build_id)) and earlier.failure)

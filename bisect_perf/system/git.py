@@ -5,7 +5,7 @@ import re
 import secrets
 import shutil
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,7 +13,7 @@ from subprocess import PIPE
 from typing import NamedTuple
 
 from bisect_perf.errors import UserError
-from bisect_perf.system import process
+from bisect_perf.system import apple, process
 
 # What git itself clears before it enters another repository. A hook or `git bisect run` sets these.
 _REPOSITORY_VARIABLES = frozenset(
@@ -32,9 +32,16 @@ _SETTINGS = (
 )
 _NO_CONFIGURATION = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
 
+PATIENCE = ("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60")
+PROMISOR = "perf-bisect-source"  # the remote from which a clone of the tool's gets the files that it lacks
+
 
 class RepositoryUnreachable(UserError):
     pass
+
+
+class GitUnusable(RepositoryUnreachable):
+    """No other clone would help."""
 
 
 class FileEdit(NamedTuple):
@@ -59,7 +66,7 @@ class Git:
 
     def run(self, *arguments: str | Path, stdin: str = "") -> str:
         if shutil.which("git") is None:  # GitPython would not even load
-            raise RepositoryUnreachable(
+            raise GitUnusable(
                 "git is not installed, and building from source needs it.",
                 "Install git, or pass --releases-only.",
             )
@@ -78,7 +85,12 @@ class Git:
         )
         assert handle.proc
         with process.supervised(handle.proc, ["git", *words]) as child:
-            return process.output_of(child, ["git", *words], stdin)
+            try:
+                return process.output_of(child, ["git", *words], stdin)
+            except process.CommandFailed as error:
+                if lack := apple.lack_in(error.output):  # a Mac's git is a stub without them
+                    raise GitUnusable(f"git needs {lack.what}.", lack.remedy, error.details) from error
+                raise
 
     def ask(self, *arguments: str | Path) -> str | None:
         """For commands that say "there is none" with status 1."""
@@ -110,8 +122,9 @@ class Git:
     def parents(self, commit: str) -> list[str]:
         return self.run("log", "-1", "--format=%P", commit, "--").split()
 
-    def holding(self, commit: str, suffixes: Iterable[str], *options: str) -> list[str]:
+    def holding(self, commit: str, suffixes: Collection[str], *options: str) -> list[str]:
         """The files with those suffixes in which `git grep` finds what the options ask for."""
+        self.obtain(blob for path, blob in self.tree(commit)[0].items() if path.endswith(tuple(suffixes)))
         found = self.ask("grep", "-lz", *options, commit, "--", *(f"*{suffix}" for suffix in suffixes)) or ""
         return [entry.removeprefix(f"{commit}:") for entry in found.split("\0")[:-1]]
 
@@ -127,6 +140,7 @@ class Git:
         return edits
 
     def sizes(self, blobs: Collection[str]) -> dict[str, int]:
+        self.obtain(blobs)
         listing = self.run("cat-file", "--batch-check", stdin="".join(f"{blob}\n" for blob in blobs))
         return {blob: int(size) for blob, size in re.findall(r"(?m)^(\w+) blob (\d+)$", listing)}
 
@@ -155,6 +169,7 @@ class Git:
     @contextmanager
     def staging(self, commit: str) -> Iterator["Git"]:
         """With an index of its own, which holds the commit's files."""
+        self.obtain(self.tree(commit)[0].values())
         with tempfile.TemporaryDirectory() as folder:
             index = Git(self.folder, True, {**self.variables, "GIT_INDEX_FILE": f"{folder}/index"})
             index.run("read-tree", commit)
@@ -176,11 +191,37 @@ class Git:
         with self.staging(commit) as index:
             index.run(f"--work-tree={folder}", "checkout-index", "--all")
 
-    def fetch(self, origin: str, *refspecs: str) -> None:
+    def fetch(self, origin: str, *refspecs: str, options: Sequence[str] = ()) -> None:
         """Into a repository of the tool's own."""
-        patience = ("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60")
-        options = ("--quiet", "--keep", "--prune", "--no-tags", "--update-shallow", "--no-recurse-submodules")
-        self.run(*patience, "fetch", *options, "--", origin, *refspecs)
+        usual = ("--quiet", "--keep", "--no-tags", "--update-shallow", "--no-recurse-submodules", "--stdin")
+        asked = "".join(f"{refspec}\n" for refspec in refspecs)
+        self.run(*PATIENCE, "fetch", *usual, *options, "--", origin, stdin=asked)
+
+    def obtain(self, blobs: Iterable[str]) -> None:
+        """Where the clone was made without them: git itself would ask for one at a time."""
+        config = self.folder / "config"
+        if not (config.is_file() and PROMISOR.encode() in config.read_bytes()):
+            return
+        wanted = {blob for blob in blobs if blob.strip("0")}
+        listing = ("rev-list", "--objects", "--missing=allow-any", "--ignore-missing", "--stdin")
+        if lacking := wanted - {*self.run(*listing, stdin="".join(f"{blob}\n" for blob in wanted)).split()}:
+            direct = (
+                "-c",
+                "fetch.negotiationAlgorithm=noop",
+                "fetch",
+                "--quiet",
+                "--no-tags",
+                "--filter=blob:none",
+            )
+            try:
+                self.run(
+                    *PATIENCE, *direct, "--stdin", PROMISOR, stdin="".join(f"{blob}\n" for blob in lacking)
+                )
+            except process.CommandFailed as error:
+                hint = "Check the network and run the same command, or pass --repo with a whole clone."
+                raise RepositoryUnreachable(
+                    "Cannot fetch the repository's files.", hint, error.details
+                ) from error
 
 
 def create(folder: Path, *options: str, like: str = "") -> None:

@@ -32,17 +32,25 @@ class Index:
         self._settings = settings
         default = settings.default_index or IndexAddress(default_index_url())
         addresses = [] if settings.other.get("no-index") else [*settings.indexes, default]
+        self._addresses = addresses
         self._urls = [_with_credentials(address) for address in addresses]
         insecure = [
             *settings.other.get("allow-insecure-host", []),
             *os.getenv("UV_INSECURE_HOST", "").split(),
         ]
-        self._client = http_client(self._urls, insecure)
+        self._client = http_client(
+            [*self._urls, *map(_with_credentials, settings.pinned.values())],
+            insecure,
+            settings=settings.other,
+        )
 
     def close(self) -> None:
         self._client.close()
 
     def links(self, package: str) -> list[Link]:
+        if only := self._settings.pinned.get(package):
+            is_flat = only.settings.get("format") == "flat"
+            return self._links(_with_credentials(only).rstrip("/") + f"/{package}/" * (not is_flat))
         links = [link for location in self._settings.find_links for link in self._links(location)]
         strategy = os.environ.get("UV_INDEX_STRATEGY") or self._settings.other.get("index-strategy", "")
         for url in self._urls:
@@ -81,12 +89,16 @@ class Index:
             page = fetch_page(cast(Fetcher, self._client), location)
             return list((parse_json_response if "json" in page.content_type else parse_html_page)(page))
         except (LinkCollectError, httpx2.HTTPError, ValueError) as error:
-            # Some indexes answer "forbidden" for a name that they lack.
-            if "(404)" in str(error) or ("(403)" in str(error) and url.startswith(tuple(self._urls[:-1]))):
+            if any(f"({code})" in str(error) for code in self._absent_codes(url)):
                 return []
             if attempts > 1:
                 return self._links(url, attempts - 1)
             raise IndexUnreachable(Link(url).redacted, error) from error
+
+    def _absent_codes(self, url: str) -> list[int]:
+        """Some indexes, PyTorch's among them, answer "forbidden" for a name that they lack."""
+        own = (each for each in self._addresses if url.startswith(_with_credentials(each).rstrip("/")))
+        return [403, 404, *(code for each in own for code in each.settings.get("ignore-error-codes", ()))]
 
 
 def _with_credentials(address: IndexAddress) -> str:

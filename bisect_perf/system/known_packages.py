@@ -37,5 +37,9 @@ def library_title(name: str) -> str:
     return next((f"{title} ({name})" for title in known), name)
 
 
+def build_table(package: str) -> dict[str, Any]:
+    return {"tool": {"perf-bisect": _facts()["builds"].get(package, {})}}
+
+
 def is_harness(package: str) -> bool:
     return package in _facts()["tools"]["harnesses"]

@@ -156,6 +156,14 @@ def run(
         return output_of(child, command, stdin, timeout)
 
 
+def answer_of(command: Command, env: Mapping[str, str] | None = None, timeout: float = 5) -> str:
+    """Empty where there is none."""
+    try:
+        return run(command, env=env, timeout=timeout)
+    except CommandFailed:
+        return ""
+
+
 def check_disk(output: str) -> None:
     """A program that failed for lack of space says nothing about what it was given."""
     if re.search(r"No space left on device|Dis[kc] quota exceeded", output):
@@ -189,7 +197,7 @@ def kill_marked(
     """End the processes that left their group: known by an inherited variable, their session or parent."""
 
     def kill_if_stray(pid: int) -> bool:
-        with suppress(psutil.Error, OSError):
+        with suppress(psutil.Error, OSError, SystemError):  # the last, from psutil on macOS
             each = psutil.Process(pid)
             if each.status() == psutil.STATUS_ZOMBIE or each.uids().real != os.getuid():
                 return False

@@ -18,6 +18,7 @@ from packaging.version import Version
 
 from bisect_perf.errors import UserError
 from bisect_perf.system import process
+from bisect_perf.system.apple import is_apples_python
 from bisect_perf.system.uv import Uv
 
 OLDEST_MINOR = 8
@@ -76,8 +77,8 @@ def find_python(uv: Uv, request: str, *, download: bool = True) -> Python:
 def python_candidates(
     uv: Uv, allowed: SpecifierSet, minors: list[int], fits: Callable[[int], bool] = lambda minor: True
 ) -> Iterator[Python]:
-    """Of the given minor versions, in their order: installed ones, then those that uv downloads."""
-    running, left = running_python(), list(minors)
+    """Of those minor versions, in their order: installed ones, those that uv downloads, and Apple's own."""
+    running, left, last = running_python(), list(minors), list[Python]()
     for download in (False, True) if uv.env.get("UV_PYTHON_DOWNLOADS") != "never" else (False,):
         for minor in [each for each in left if not download or fits(each)]:
             request = str(allowed & SpecifierSet(f"==3.{minor}.*"))
@@ -86,9 +87,13 @@ def python_candidates(
                 python = running if is_running else find_python(uv, request, download=download)
             except UserError:
                 continue
+            if sys.platform == "darwin" and is_apples_python(python.path):
+                last.append(python)
+                continue
             left.remove(minor)
             if fits(minor):
                 yield python
+    yield from (python for python in last[:1] if fits(python.version.minor))
 
 
 def oldest_that_parses(source: str) -> int | None:

@@ -1,10 +1,12 @@
 """Running uv with the user's indexes, and none of the settings that would change a resolution."""
 
 import re
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from bisect_perf.errors import UserError
@@ -12,6 +14,7 @@ from bisect_perf.system import process
 
 INDEX_HINT = "Check the network and uv's index settings (UV_DEFAULT_INDEX, uv.toml), then run again."
 LONGEST_SECONDS = 6 * 3600  # it may be building an sdist
+_PAUSES = 5, 20, 40  # seconds, where the index limits requests; uv itself gives up within a few
 _NO_WHEEL = re.compile(r"Wheels are required for `([\w.-]+)")
 _INDEX_TROUBLE = re.compile(
     r"Failed to fetch|error sending request|Request failed after|operation timed out|HTTP status \w+ error"
@@ -31,8 +34,24 @@ class Uv:
 
     env: Mapping[str, str]
     binary: str = field(default_factory=find_uv_bin)
+    pinned: Mapping[str, Path] = field(default_factory=dict)  # see UvSettings.projects
 
     def run(self, *arguments: str | Path, stdin: str = "", cwd: Path | None = None) -> str:
+        if arguments[0] == "pip":
+            asked = map(canonicalize_name, re.findall(r"(?m)^([\w.-]+)(?!.* @ )", stdin))
+            option = ["--requirements"] * (arguments[1] == "install")
+            for name in sorted(self.pinned.keys() & asked):
+                arguments += (*option, self.pinned[name])
+        for pause in _PAUSES:
+            try:
+                return self._run(arguments, stdin, cwd)
+            except process.CommandFailed as error:
+                if "429 Too Many Requests" not in " ".join(error.output.split()):
+                    raise
+            time.sleep(process.within_deadline(pause) or 0)
+        return self._run(arguments, stdin, cwd)
+
+    def _run(self, arguments: Sequence[str | Path], stdin: str, cwd: Path | None) -> str:
         return process.run(
             [self.binary, *arguments], env=self.env, stdin=stdin, cwd=cwd, timeout=LONGEST_SECONDS
         )

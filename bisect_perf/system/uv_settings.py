@@ -6,7 +6,7 @@ The rest (overrides, cut-off dates, link modes) would silently change what is ti
 import os
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from bisect_perf.system.git import outside_any_repository
 KEPT_SETTINGS = (
     *("allow-insecure-host", "keyring-provider", "native-tls", "offline", "system-certs"),
     *("index-strategy", "no-index", "torch-backend", "python-downloads", "python-install-mirror"),
+    *("http-proxy", "https-proxy", "no-proxy"),
 )
 KEPT_VARIABLES = (
     *("UV_INSECURE_HOST", "UV_KEYRING_PROVIDER", "UV_NATIVE_TLS", "UV_OFFLINE", "UV_SYSTEM_CERTS"),
@@ -37,6 +38,11 @@ Table = Mapping[str, Any]
 class IndexAddress:
     url: str
     name: str = ""
+    settings: Table = field(default_factory=dict, repr=False, compare=False)  # how to take its answers
+
+    @property
+    def table(self) -> dict[str, Any]:
+        return {"url": self.url, **({"name": self.name} if self.name else {}), **self.settings}
 
 
 @dataclass(frozen=True)
@@ -45,12 +51,22 @@ class UvSettings:
     default_index: IndexAddress | None  # None for uv's own default
     find_links: tuple[str, ...]
     other: Table
+    pinned: Mapping[str, IndexAddress] = field(default_factory=dict)  # the only index for these packages
+
+    def projects(self, folder: Path) -> dict[str, Path]:
+        """For each pinned package, a file that asks for it: only so does `uv pip` keep to one index."""
+        files = {name: folder / f"pinned-{name}" / "pyproject.toml" for name in self.pinned}
+        for name, index in self.pinned.items():
+            tool = {"sources": {name: {"index": index.name}}, "index": [index.table | {"explicit": True}]}
+            project = {"name": f"pinned-{name}", "version": "0", "dependencies": [name]}
+            files[name].parent.mkdir(exist_ok=True)
+            files[name].write_text(tomli_w.dumps({"project": project, "tool": {"uv": tool}}))
+        return files
 
     def environment(self, config_file: Path, cache_dir: Path) -> dict[str, str]:
         """The variables under which uv sees exactly these settings, which go to `config_file`."""
         tables = [
-            {"url": index.url, "default": index is self.default_index}
-            | ({"name": index.name} if index.name else {})
+            index.table | {"default": index is self.default_index}
             for index in filter(None, [*self.indexes, self.default_index])
         ]
         config_file.write_text(tomli_w.dumps({**self.other, "index": tables, "find-links": self.find_links}))
@@ -69,18 +85,22 @@ def read_uv_settings(script: tuple[Table, Path], frozen: Sequence[tuple[Table, P
     defaults: list[IndexAddress] = []
     find_links: list[str] = []
     other: dict[str, Any] = {}
+    pinned: dict[str, IndexAddress] = {}
     for whole, folder in [*frozen, (_from_variables(), Path.cwd()), script, *_config_files()]:
         table = {**whole, **whole.get("pip", {})}
         other = {key: table[key] for key in KEPT_SETTINGS if key in table} | other
         for entry in table.get("index", []):
-            address = IndexAddress(_located(entry["url"], folder), entry.get("name", ""))
+            own = {
+                key: entry[key] for key in ("authenticate", "format", "ignore-error-codes") if key in entry
+            }
+            address = IndexAddress(_located(entry["url"], folder), entry.get("name", ""), own)
+            served = dict.fromkeys(_sourced_from(address.name, table), address)
+            pinned = served | pinned
             if entry.get("format") == "flat":
                 find_links.append(address.url)
             elif entry.get("explicit"):
                 # A project's page lists its files, so it can stand for an index that serves it alone.
-                find_links += [
-                    f"{address.url.rstrip('/')}/{name}/" for name in _sourced_from(address.name, table)
-                ]
+                find_links += [f"{address.url.rstrip('/')}/{name}/" for name in served]
             else:
                 (defaults if entry.get("default") else indexes).append(address)
         indexes += [IndexAddress(_located(url, folder)) for url in table.get("extra-index-url", [])]
@@ -91,7 +111,11 @@ def read_uv_settings(script: tuple[Table, Path], frozen: Sequence[tuple[Table, P
         indexes += map(IndexAddress, list(named)[1:])
         other["index-strategy"] = "unsafe-first-match"
     return UvSettings(
-        tuple(dict.fromkeys(indexes)), next(iter(defaults), None), tuple(dict.fromkeys(find_links)), other
+        tuple(dict.fromkeys(indexes)),
+        next(iter(defaults), None),
+        tuple(dict.fromkeys(find_links)),
+        other,
+        pinned,
     )
 
 

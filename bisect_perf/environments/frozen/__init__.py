@@ -14,6 +14,10 @@ __all__ = ["Frozen", "is_frozen", "read_frozen"]
 
 
 def is_frozen(text: str) -> bool:
+    """A program or a log may lie about under the name of a branch or a version."""
+    if os.path.isfile(text) and not re.match(r"[./~]|.*\.(txt|lock|toml|in)$", text, re.IGNORECASE):
+        with open(text, errors="replace") as file:
+            return bool(re.search(r"(?m)^\W?([\w.-]+ ?==|\[\[packages?\]\])", file.read(100_000)))
     return os.path.isfile(text) or os.path.isfile(os.path.join(text, "pyvenv.cfg"))
 
 

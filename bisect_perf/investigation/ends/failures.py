@@ -16,6 +16,10 @@ _NO_MODULE = re.compile(
     r"No module named '?(\w+)(?![\w.])|^(\S+): command not found in this environment", re.MULTILINE
 )
 _NO_FILE = re.compile(r"No such file or directory|file not found")
+_COMPILER_SAYS = re.compile(r":\d+: (fatal )?error: |CMake Error|error\[E\d+\]")
+_OF_PYTHON = re.compile(
+    r"\b_*Py[A-Z_a-z]|__pyx|\btp_\w|\bob_\w|\b_frame\b|\b_ts\b|[Pp]ython ?3|longintrepr|pyo3"
+)
 _NO_NAME = re.compile(r"^NameError: name ('\w+')", re.MULTILINE)
 _ERROR = re.compile(r"^[\w.]*(Error|Exception)\b.*|.*\berror\b.*|^ *(?:[×╰]|cause: ).*", re.MULTILINE)
 
@@ -28,20 +32,17 @@ def missing_modules(fault: Fault) -> list[str]:
 def cause_of(failed: Spec, needs: Needs, measurer: Measurer) -> Cause:
     fault = measurer.faults[failed.id]
     if (
-        fault.missing_tool
+        fault.remedy
         or _has_none_to_run(fault)
         or _NO_FILE.search(last_error(fault))
         or _own_missing(fault, needs)
     ):
         return "hopeless"
     if not measurer.installed(failed):
-        return (
-            "hopeless"
-            if _NO_FILE.search(fault.details)
-            else "build"
-            if "build" in fault.summary
-            else "inside"
-        )
+        is_the_compilers = _COMPILER_SAYS.search(fault.details) and not _OF_PYTHON.search(fault.details)
+        if _NO_FILE.search(fault.details) or is_the_compilers:  # another Python would not help
+            return "hopeless"
+        return "build" if "build" in fault.summary else "inside"
     is_inside = (
         "site-packages" in fault.details or "signal" in fault.summary or "/lib/python" in fault.details
     )
@@ -50,6 +51,12 @@ def cause_of(failed: Spec, needs: Needs, measurer: Measurer) -> Cause:
     return (
         "inside" if is_inside or missing_modules(fault) or "from 'collections'" in fault.details else "script"
     )
+
+
+def fail_alike(first: Fault, second: Fault) -> bool:
+    """Then the cause lies in neither, nor in what comes between."""
+    one, other = (each.remedy or re.sub(r"\S*[/\d]\S*", "", last_error(each)) for each in (first, second))
+    return one == other
 
 
 def last_error(fault: Fault) -> str:
@@ -65,13 +72,13 @@ def failure_at(revision: str, role: str, needs: Needs, measurer: Measurer, hint:
     if measurer.installed(spec) is None:
         tool = fault.missing_tool
         message = f"{what} ({role}) {fault.summary} on Python {spec.surroundings.python.version}"
-        lacking = cause_of(spec, needs, measurer) == "hopeless"
+        lacking = _NO_FILE.search(fault.details)
         usual = (
             "Install what provides the missing file."
             if lacking
             else "Try another revision or --python." + limit
         )
-        hint = hint or (f"Install {tool}." if tool else usual)
+        hint = hint or fault.remedy or usual
         hint += f"\nThe build's log: {fault.log}" if fault.log else ""
         return UserError(message + (f": it needs {tool}." if tool else "."), hint, fault.details)
     hint = "\n".join(_next_steps(spec, needs, measurer)) + limit * (

@@ -27,7 +27,7 @@ from bisect_perf.investigation.notes import Notes
 from bisect_perf.quantities import end_of_day
 from bisect_perf.system.active import active_version
 from bisect_perf.system.addresses import split_git_revision
-from bisect_perf.system.git import RepositoryUnreachable
+from bisect_perf.system.git import GitUnusable, RepositoryUnreachable
 from bisect_perf.system.uv import IndexUnreachable
 
 
@@ -158,6 +158,8 @@ def from_tag(package: str, named: Named, reason: str, sources: Sources, notes: N
             repository = sources.repository(package)
             commit = repository.tagged(package, named.version) or repository.resolve(named.text)
             lack = ", and its repository has no tag for it"
+        except GitUnusable:
+            raise
         except RepositoryUnreachable as error:
             lack = f", and its tag cannot be had. {error.message.rstrip('.')}"
     if not commit:
@@ -173,7 +175,10 @@ def nearest_hint(package: str, sources: Sources) -> str:
     with suppress(IndexUnreachable):
         releases = sources.catalog.releases(package)
     if not releases:
-        return f"The index has no package {package}. Check --package, or pass --repo with a tag or a commit."
+        hint = "Check --package and the index's credentials, or pass --repo with a tag or a commit."
+        return f"The index has no package {package}. {hint}"
+    if all(each.version.is_devrelease for each in releases):
+        return "That index has only nightlies. To use others too, set UV_INDEX_STRATEGY=unsafe-best-match."
     usable = list(filter(_is_usable, releases))
     typed = {"--good": settings.good, "--bad": settings.bad} | {
         side: side.split()[0] for side in settings.sides

@@ -7,6 +7,7 @@ from packaging.utils import canonicalize_name
 
 from bisect_perf.environments.spec import Package, Pin, Spec, Surroundings
 from bisect_perf.errors import Fault
+from bisect_perf.investigation.clean import alike_builds
 from bisect_perf.investigation.cold import afresh
 from bisect_perf.investigation.ends.additions import Addition, adding, additions
 from bisect_perf.investigation.notes import Notes
@@ -17,6 +18,7 @@ from bisect_perf.search.sampler import Untestable
 from bisect_perf.settings import Settings
 from bisect_perf.system.addresses import pinned_url
 from bisect_perf.system.pythons import Python
+from bisect_perf.system.uv_sources import source_url
 from bisect_perf.workload.protocol import Needs
 from bisect_perf.workload.suites.exchange import SKIPPED
 
@@ -30,6 +32,10 @@ def other_requirements(python: Python, needs: Needs, settings: Settings) -> list
     declared = [
         Requirement(str(r)) for r in needs.block.dependencies if canonicalize_name(r.name) not in names
     ]
+    for requirement in declared:
+        requirement.url = (
+            source_url(requirement.name, needs.block.uv_table, needs.folder, python) or requirement.url
+        )
     for requirement in (everything := declared + given):
         requirement.url = requirement.url and pinned_url(requirement.url)
     return [requirement for requirement in everything if python.satisfies(requirement.marker)]
@@ -59,6 +65,7 @@ def running(
         aligned = _with_shared_pins(specs, measurer) if share_pins else list(specs)
         measurer.foresee(aligned)
         try:
+            aligned = alike_builds(aligned, measurer)
             runs = measurer.start(aligned)
             # A suite goes on without the benchmarks that lack something.
             lacking = [

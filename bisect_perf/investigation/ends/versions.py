@@ -48,8 +48,8 @@ def started(
             end.unpublished for end in named_on(failed.surroundings.python)
         ):
             return ""
-        tool = measurer.faults[failed.id].missing_tool
-        return (tool and f"Install {tool}, or use releases.\n") + nearest_hint(package.name, sources)
+        remedy = measurer.faults[failed.id].remedy
+        return (remedy and f"{remedy} Or else use releases.\n") + nearest_hint(package.name, sources)
 
     specs, attempt = first_that_runs(specs_on, [good, bad], needs, sources, measurer, notes, hint_for)
     named = named_on(attempt.python)

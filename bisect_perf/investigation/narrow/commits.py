@@ -151,7 +151,7 @@ def _followed(lead: Lead, searcher: Searcher, sources: Sources, notes: Notes) ->
     repository, (before, after) = lead.commits.repository, lead.commits.span
     # A commit that removes the native source is to blame; one whose build gave up on it is not.
     fallback = as_fallback(lead, searcher.question)
-    if fallback and repository.has_native_source(searcher.question.fast_and_slow(before, after)[1]):
+    if fallback and repository.native_sources(searcher.question.fast_and_slow(before, after)[1]):
         return [Found((fallback,))]
     if len(lead.commits.hashes) > 1 or not (moved := repository.moved_submodule(before, after)):
         return [Found((lead,))]

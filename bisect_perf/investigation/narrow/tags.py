@@ -10,8 +10,10 @@ from bisect_perf.builds.recipe import Commit
 from bisect_perf.environments.environment import Environment
 from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Package, Spec
+from bisect_perf.history.nightlies import commit_of
 from bisect_perf.history.tags import version_tags
 from bisect_perf.investigation.clean import clean_builds
+from bisect_perf.investigation.ends.failures import fail_alike, last_error
 from bisect_perf.investigation.narrow.commits import as_fallback, search_commits
 from bisect_perf.investigation.narrow.guesses import against_parents, by_undoing
 from bisect_perf.investigation.narrow.leads import Found, Lead
@@ -19,7 +21,7 @@ from bisect_perf.investigation.narrow.searcher import Searcher
 from bisect_perf.investigation.narrow.suspects import Suspects
 from bisect_perf.investigation.notes import Notes
 from bisect_perf.search.sampler import Untestable
-from bisect_perf.system.git import RepositoryUnreachable
+from bisect_perf.system.git import GitUnusable, RepositoryUnreachable
 from bisect_perf.system.uv import IndexUnreachable
 
 
@@ -42,6 +44,10 @@ def search_between_tags(lead: Lead, searcher: Searcher, sources: Sources, notes:
     except (RepositoryUnreachable, IndexUnreachable) as error:
         name = "" if lead.package == sources.package.name else f"{lead.package}="
         words = notes.command_line.values("--repo") if name else []
+        if isinstance(error, GitUnusable):
+            notes.advise(f"{error.hint} The same command then goes on to the commit.")
+            yield _unsearched(pair, error.message)
+            return
         notes.advise(
             "To go on to the commit, clone the repository and pass it.", {"--repo": [*words, f"{name}PATH"]}
         )
@@ -59,7 +65,9 @@ class _Tags:
         self._repository, self._base = sources.repository(lead.package), holding(lead)
         self._published = lead.before, lead.after
         self._versions = [Version(end.venv.pins[lead.package].version) for end in self._published]
-        self._tags = [self._repository.tagged(lead.package, each) for each in self._versions]
+        self._tags = [
+            commit_of(end.venv.installed[lead.package], self._repository) for end in self._published
+        ]
         self._suspects: Suspects | None = None
 
     def search(self, pair: Lead) -> Iterator[Found]:
@@ -94,21 +102,25 @@ class _Tags:
             for side, tag in enumerate(tags)
         ]
         slow = self._searcher.question.fast_and_slow(*ends)[1].commit
-        if pair.kind == "packaging" and slow and self._repository.has_native_source(slow.hash):
+        if pair.kind == "packaging" and slow and self._repository.native_sources(slow.hash):
             yield Found((pair,))
             return
         measurer.foresee(ends)
         testable = list(map(self._searcher.is_testable, ends))
-        # With one broken end the search works inward; with two for want of a tool, nothing will build.
-        tools = [] if any(testable) else [measurer.faults[end.id].missing_tool for end in ends]
-        if not any(testable) and (yield from self._by_undoing()):
-            what = tools[0] or "what its build needs"
-            self._notes.advise(
-                f"To time the commit against its parent too, install {what} and run the same command."
+        # With one broken end the search works inward; with two that fail alike, nothing will build.
+        faults = [] if any(testable) else [measurer.faults[end.id] for end in ends]
+        remedy = (faults and faults[0].remedy) or "Mend its build, whose log is with the reports."
+        if faults and (yield from self._by_undoing()):
+            self._notes.advise(f"{remedy} The same command then times the commit against its parent too.")
+        elif faults and fail_alike(*faults):
+            self._notes.advise(f"{remedy} The same command then goes on to the commit.")
+            tool = faults[0].missing_tool
+            yield _unsearched(
+                pair,
+                f"Building them needs {tool}."
+                if tool
+                else f"Neither tag can be tested: each {last_error(faults[0])}",
             )
-        elif tools and all(tools):
-            self._notes.advise(f"Install {tools[0]} and run the same command to go on to the commit.")
-            yield _unsearched(pair, f"Building them needs {tools[0]}.")
         else:
             yield from self._if_it_shows(pair, ends, all(testable))
 

@@ -12,10 +12,11 @@ from bisect_perf.investigation.ends.versions import Ends
 from bisect_perf.investigation.narrow.guesses import search_suspects_first
 from bisect_perf.investigation.narrow.interpreters import search_interpreters
 from bisect_perf.investigation.narrow.leads import Found, Lead, each_lead, or_else
+from bisect_perf.investigation.narrow.nightlies import search_from_releases
 from bisect_perf.investigation.narrow.packages import swap_test
 from bisect_perf.investigation.narrow.releases import search_releases
 from bisect_perf.investigation.narrow.searcher import Searcher
-from bisect_perf.investigation.narrow.tags import holding, search_between_tags
+from bisect_perf.investigation.narrow.tags import holding
 from bisect_perf.investigation.notes import Notes
 from bisect_perf.system.addresses import split_git_revision
 
@@ -61,7 +62,7 @@ class Tracer:
         def follow(blamed: Lead) -> Iterator[Found]:
             if blamed.package != lead.package:
                 return self._in_dependency(blamed, visited | {lead.package})
-            founds = search_between_tags(blamed, self.searcher, self.sources, self.notes)
+            founds = search_from_releases(blamed, self.searcher, self.sources, self.notes)
             return each_lead(founds, partial(self._settled, visited=visited))
 
         catalog = self.sources.catalog

@@ -3,11 +3,12 @@
 import platform
 import re
 
-from bisect_perf.machine.facts.programs import answer_of
+from bisect_perf.system import apple
+from bisect_perf.system.process import answer_of
 
 
 def macos_facts() -> dict[str, str]:
-    sysctl = answer_of(["/usr/sbin/sysctl", "hw", "machdep.cpu"])
+    sysctl = apple.sysctl("hw", "hw.model", "machdep.cpu")  # `hw` leaves out the model
     power = [power_source(answer_of(["pmset", "-g", "batt"])), power_mode(answer_of(["pmset", "-g"]))]
     return {
         "OS": f"macOS {platform.mac_ver()[0]}, {platform.machine()}",

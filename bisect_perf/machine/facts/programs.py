@@ -5,25 +5,18 @@ import re
 import shlex
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
-from bisect_perf.system.process import CommandFailed, run
+from bisect_perf.system.apple import has_developer_tools
+from bisect_perf.system.process import answer_of
 
 PROBE = Path(__file__).parents[1] / "inside" / "probe.py"
 IMPORT_TIMEOUT = 40.0  # torch with CUDA, from a cold disk
 
 
-def answer_of(command: Sequence[str | Path], env: Mapping[str, str] | None = None, timeout: float = 5) -> str:
-    try:
-        return run(command, env=env, timeout=timeout)
-    except CommandFailed:
-        return ""
-
-
 def compiler_facts(env: Mapping[str, str]) -> dict[str, str]:
-    # Without the developer tools, a Mac's cc opens a window that offers to install them.
-    if sys.platform == "darwin" and not answer_of(["xcode-select", "-p"]):
+    if sys.platform == "darwin" and not has_developer_tools(env):
         return {}
     compiler = shlex.split(env.get("CC") or "cc")
     return {"Compiler": compiler_version(answer_of([*compiler, "-dM", "-E", "-x", "c", "/dev/null"], env))}

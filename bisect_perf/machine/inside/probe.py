@@ -77,6 +77,9 @@ def torch_facts() -> dict[str, str]:
 
 if __name__ == "__main__":
     topic, destination = sys.argv[1:]
-    found = {"python": python_facts, "mlx": mlx_facts, "torch": torch_facts}[topic]()
+    try:
+        found = {"python": python_facts, "mlx": mlx_facts, "torch": torch_facts}[topic]()
+    except ModuleNotFoundError:
+        found = {}
     with open(destination, "w") as file:
         json.dump(found, file)

@@ -1,0 +1,1 @@
+"""Runs beside a build, between it and its compilers."""
