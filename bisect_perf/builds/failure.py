@@ -53,6 +53,7 @@ _NETWORK = re.compile(
 )
 _OUT_OF_MEMORY = re.compile(r"Killed signal terminated program|unable to execute command: Killed")
 _LONGEST_LINE = 2000
+_NEAR, _LONGEST_TRACEBACK = 6, 80  # lines
 MEGABYTE = 10**6
 
 
@@ -117,16 +118,21 @@ def diagnose(
     log: Path, start: int, error: StepFailed, notes: Sequence[str], *, has_built: bool = False
 ) -> Fault:
     """Explain the attempt whose output begins at that byte of the log. Another commit `has_built` here."""
-    lack = None
-    first_error = None
+    lacks: dict[int, Lack] = {}  # by line
+    first_error, number = None, 0
     tail: deque[str] = deque(maxlen=12)
     for number, line in enumerate(lines_of(log, start)):
         tail.append(line)
         if first_error is None and _COMPILER_ERROR.search(line):
             first_error = number
-        # What comes long after the first error is a consequence, or a probe for something optional.
-        if not lack and (first_error is None or number < first_error + 6) and not line.startswith("["):
-            lack = _lack_in(line, has_built=has_built)
+        # What comes long after the first error is a consequence.
+        is_early = first_error is None or number < first_error + _NEAR
+        if is_early and not line.startswith("[") and (found := _lack_in(line, has_built=has_built)):
+            lacks[number] = found
+    # What comes long before it, or before the end, was a probe for something optional.
+    earliest = first_error - _NEAR if first_error is not None else number - _LONGEST_TRACEBACK * has_built
+    at = next((at for at in lacks if at >= earliest or (first_error is None and not has_built)), None)
+    lack, first_error = None if at is None else lacks[at], at if first_error is None else first_error
     if first_error is not None:
         excerpt = list(islice(lines_of(log, start), first_error, first_error + 8))
         summary = " ".join(excerpt[:2]) if excerpt[0].endswith(":") else excerpt[0]
@@ -142,5 +148,5 @@ def diagnose(
             "add `--build-env CMAKE_ARGS=--compile-no-warning-as-error`."
         )
     summary = "; ".join([str(error) or " ".join(summary.split()), *notes])
-    details = "\n".join([*excerpt, f"error: {error}"] if str(error) else excerpt)
+    details = "\n".join([f"error: {error}", *excerpt] if str(error) else excerpt)
     return Fault(summary, details, log, lack.what if lack else "", remedy)

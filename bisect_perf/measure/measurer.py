@@ -1,6 +1,5 @@
 """The search's sampler: revisions prepared and run on demand, or recalled from the journal."""
 
-import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -29,9 +28,12 @@ TOGETHER = "together"
 
 
 def _cause(fault: Fault) -> str:
-    lines = fault.details.splitlines() if fault.remedy else []
-    said = next((line.strip() for line in lines if re.search("rror|not found|Xcode", line)), "")
-    return f": {said}" if said else "."
+    """Where the user can mend it."""
+    first, _, rest = fault.details.partition("\n")
+    said = " ".join(
+        [*first.split(), *rest.partition("\n")[0].split()] if first.endswith(":") else first.split()
+    )
+    return f": {said}" if said and fault.remedy else "."
 
 
 @dataclass

@@ -102,6 +102,14 @@ def test_the_network_stops_the_run_and_a_dead_address_or_a_later_error_does_not(
         assert failure.check_machine(tmp_path / "log", 0) is None
 
 
+def test_a_probe_for_an_optional_tool_is_not_the_cause(tmp_path):
+    (log := tmp_path / "log").write_text(
+        "sh: 1: gfortran: not found\n" + "compiling\n" * 20 + "k.c:1:2: error: x"
+    )
+
+    assert failure.diagnose(log, 0, failure.StepFailed(), []).missing_tool == ""
+
+
 def test_a_header_is_the_machines_lack_until_some_commit_has_built(lab):
     lacking = {"k.c": "#include <geos_c_absent.h>", "steps.sh": "cc -c k.c"}
     commits = [lab.repo.commit(lab.project | files) for files in (lacking, {"k.c": ""}, lacking)]
