@@ -38,11 +38,14 @@ def stand_ins(folder: Path, given: Mapping[str, str], pythons_own: str) -> dict[
     own = f'{shlex.quote(str(folder))}/*) exec {outer} "$@"'
     scripts["launch"] = f'case "$1" in {own};; esac\nexec {_LENIENT} {cache or outer} "$@"'
     scripts["launch-rustc"] = f'exec {_LENIENT} "$@"'
+    # A wrapper that looks for the compiler on PATH, as Fedora's ccache does, would come back here for ever.
+    entry = shlex.quote(f"{folder}:")
+    leave_the_path = f'own={entry}; case $PATH in *"$own"*) PATH=${{PATH%%"$own"*}}${{PATH#*"$own"}};; esac'
     folder.mkdir(exist_ok=True)
     for stale in {path.name for path in folder.iterdir()} - scripts.keys():
         (folder / stale).unlink()
     for name, text in scripts.items():
-        _keep_current(folder / name, f"#!/bin/sh\n{text}\n")
+        _keep_current(folder / name, f"#!/bin/sh\n{leave_the_path}\n{text}\n")
     launchers = {f"CMAKE_{language}_COMPILER_LAUNCHER": str(folder / "launch") for language in ("C", "CXX")}
     launchers |= {"RUSTC_WORKSPACE_WRAPPER": str(folder / "launch-rustc")}
     launchers |= {"CMAKE_CUDA_COMPILER_LAUNCHER": found} if (found := ccache or sccache) else {}

@@ -23,7 +23,7 @@ def nightlies_between(
         for each in releases
         if each.version.is_devrelease
         and older < each.version < newer
-        and (each.version.local in (older.local, newer.local) or hashes_in(each.version) or not newer.local)
+        and (each.version.local in (older.local, newer.local) or hashes_in(each.version))
         and each.has_wheel(python)
         and not each.yanked
     ]

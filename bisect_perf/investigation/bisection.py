@@ -19,14 +19,14 @@ from bisect_perf.investigation.narrow.profiling import Profiler
 from bisect_perf.investigation.narrow.searcher import Searcher
 from bisect_perf.investigation.notes import Notes
 from bisect_perf.investigation.regressions import trace_regressions
-from bisect_perf.investigation.undoing import can_be_undone, remedy_for
+from bisect_perf.investigation.undoing import remedies_for
 from bisect_perf.measure.measurer import Measurer
 from bisect_perf.result import Answer, Remedy
 from bisect_perf.search.engine import Search
 from bisect_perf.search.sampler import Untestable
 from bisect_perf.workload.protocol import Needs
 
-MOST_PROFILED, MOST_UNDONE = 3, 5
+MOST_PROFILED = 3
 
 
 def bisect(
@@ -71,13 +71,7 @@ def bisect(
                 explanations.append(explain(lead, wanted, sources, measurer))
             if settings.check_latest and not budget.stop:
                 fixed_in = check_latest(ends, searcher, sources, notes)
-            undoable = [at for at, lead in enumerate(found.leads) if can_be_undone(lead)][:MOST_UNDONE]
-            for at in undoable if settings.undo else ():
-                remedies[at] = remedy_for(found.leads[at], ends, searcher, sources, notes)
-            if undoable and not settings.undo:
-                notes.advise("For the smallest patch that takes the slowdown out again:", {"--undo": True})
-            elif settings.undo and found.leads and not undoable:
-                notes.add("There is no patch: --undo needs a single commit that made it slower.")
+            remedies.update(remedies_for(found.leads, ends, searcher, sources, notes))
     return conclude(judged, first.seeking, found, explanations, remedies, fixed_in, settings, measurer, notes)
 
 

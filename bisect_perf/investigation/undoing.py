@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from packaging.version import Version
-
 from bisect_perf.builds.recipe import Commit
 from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Published, Spec, Undone
+from bisect_perf.history.nightlies import commit_of
 from bisect_perf.history.patching import Hunk, patch_between, undoing_hunks, with_hunks
 from bisect_perf.investigation.ends.versions import Ends
 from bisect_perf.investigation.judging import search_for
@@ -21,11 +20,12 @@ from bisect_perf.investigation.notes import Notes
 from bisect_perf.result import MetricEffect, Remedy
 from bisect_perf.search.reducing import fewest
 from bisect_perf.search.sampler import Untestable
+from bisect_perf.search.verdicts import Estimate
 
 RESTORED = 0.4  # of the culprit's slowdown, which its whole undo must take away
 KEPT = 0.7  # of what the whole undo gains, which fewer hunks must keep
 MOST_COPIES, MOST_BUILDS = 80, 24  # mixtures of hunks that are tried
-DEFAULT_BRANCH = "the default branch"
+MOST_UNDONE = 5
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,26 @@ class Target:
     spec: Spec
 
 
-def can_be_undone(lead: Lead) -> bool:
+def remedies_for(
+    leads: Sequence[Lead], ends: Ends, searcher: Searcher, sources: Sources, notes: Notes
+) -> Iterator[tuple[int, Remedy]]:
+    """Each with its lead's place, as soon as it is known. Without --undo there is only the advice."""
+    undoable = [at for at, lead in enumerate(leads) if _can_be_undone(lead)][:MOST_UNDONE]
+    if sources.settings.undo:
+        yield from ((at, _remedy(leads[at], ends, searcher, sources, notes)) for at in undoable)
+        if leads and not undoable:
+            notes.add("There is no patch: --undo needs a single commit that made it slower.")
+    elif undoable and not notes.command_line.subcommand:
+        notes.advise("For the smallest patch that takes the slowdown out again:", {"--undo": True})
+
+
+def _can_be_undone(lead: Lead) -> bool:
     commits = lead.commits
     is_one = commits and len(commits.hashes) == 1 and not (commits.missing or commits.submodule)
     return bool(is_one and lead.estimate.ratio > 1)
 
 
-def remedy_for(lead: Lead, ends: Ends, searcher: Searcher, sources: Sources, notes: Notes) -> Remedy:
+def _remedy(lead: Lead, ends: Ends, searcher: Searcher, sources: Sources, notes: Notes) -> Remedy:
     question = Question(lead.metric, math.log(lead.estimate.ratio), "slowdown")
     undoing = _Undoing(lead, searcher.asking(question), sources, notes)
     passed: list[str] = []
@@ -52,14 +65,17 @@ def remedy_for(lead: Lead, ends: Ends, searcher: Searcher, sources: Sources, not
         if has_conflict and target.commit != undoing.culprit:
             continue
         notes.observer.stage(f"Taking {undoing.culprit[:8]} out of {target.title}")
-        where = f"{target.title[0].upper()}{target.title[1:]}"
-        if not searcher.measurer.is_testable(target.spec, lead.metric):
-            passed.append(f"{where} could not be tested.")
-        elif remedy := undoing.mended(target) or undoing.patched(target):
+        try:
+            searcher.measurer.first_run(target.spec, [lead.metric])
+            remedy = undoing.mended(target) or undoing.patched(target)
+        except Untestable:
+            passed.append(f"{target.title[0].upper()}{target.title[1:]} could not be tested.")
+            continue
+        if remedy:
             return remedy.model_copy(update={"note": " ".join([*passed, remedy.note]).strip()})
-        elif searcher.measurer.budget.stop:
+        if searcher.measurer.budget.stop:
             break
-        elif target.commit == undoing.culprit:
+        if target.commit == undoing.culprit:
             passed.append("Undoing its code did not restore the speed.")
         else:
             has_conflict = True
@@ -85,10 +101,10 @@ class _Undoing:
         if lead.evidence == "undo":  # nothing builds
             release = own.undone.base if own.undone else own.published
             assert isinstance(release, Published)
-            tag = repository.tagged(lead.package, Version(release.version))
+            tag = commit_of(lead.after.venv.installed[lead.package], repository)
             yield Target(f"release {release.version}", tag, own.at(release))
             return
-        later = {repository.resolve("HEAD") or "": DEFAULT_BRANCH}
+        later = {repository.resolve("HEAD") or "": "the default branch"}
         for bad in ends.named[1:] if lead.package == self._sources.package.name else ():
             commit = bad.commit or (bad.version and repository.tagged(lead.package, bad.version))
             later.setdefault(commit or "", f"the bad end, {bad.label}")
@@ -126,7 +142,7 @@ class _Undoing:
         return Remedy(
             target=target.title,
             commit=target.commit,
-            effect=self._effect(fixes[0] if fixes else whole),
+            effect=self._effect((fixes[0] if fixes else whole).estimate),
             is_mended=True,
             mended_by=fixes[0].commits.described() if fixes and fixes[0].commits else [],
         )
@@ -198,19 +214,15 @@ class _Undoing:
             return None
         if judgement.verdict != "slower" or math.log(judgement.estimate.interval[1]) < KEPT * gain:
             return None
-        pair = measurer.environment(target.spec), measurer.environment(mixture)
         return Remedy(
             target=target.title,
             commit=target.commit,
-            effect=self._effect(
-                Lead(self._lead.package, *pair, self._lead.metric, judgement.inverted().estimate)
-            ),
+            effect=self._effect(judgement.inverted().estimate),
             patch=patch_between(git, target.commit, with_hunks(git, target.commit, hunks)),
             hunks=(len(hunks), of),
             output_difference=measurer.output_difference(target.spec, mixture),
             note="" if by_building else "It was tried on the published wheel, and not built.",
         )
 
-    @staticmethod
-    def _effect(lead: Lead) -> MetricEffect:
-        return MetricEffect(metric=lead.metric, verdict="faster", **vars(lead.estimate))
+    def _effect(self, estimate: Estimate) -> MetricEffect:
+        return MetricEffect(metric=self._lead.metric, verdict="faster", **vars(estimate))

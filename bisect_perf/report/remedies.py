@@ -11,18 +11,18 @@ CAUTION = "The patch is evidence. It has not been through the project's tests."
 
 
 def patch_files(result: Result) -> dict[str, str]:
+    remedies = {_file_name(result, step): step.remedy for step in _patched(result) if step.remedy}
     return {
-        _file_name(
-            result, step
-        ): f"{PREAMBLE}, for commit {step.remedy.commit}.\n{CAUTION}\n\n{step.remedy.patch}"
-        for step in result.culprits
-        if step.remedy and step.remedy.patch
+        name: f"{PREAMBLE}, for {each.commit}.\n{CAUTION}\n\n{each.patch}" for name, each in remedies.items()
     }
 
 
+def _patched(result: Result) -> list[Culprit]:
+    return [step for step in result.culprits if step.remedy and step.remedy.patch]
+
+
 def _file_name(result: Result, step: Culprit) -> str:
-    patched = [each for each in result.culprits if each.remedy and each.remedy.patch]
-    number = patched.index(step) + 1
+    number = _patched(result).index(step) + 1
     return "undo.patch" if number == 1 else f"undo-{number}.patch"
 
 
@@ -31,7 +31,7 @@ def in_short(data: Measurements, step: Culprit) -> Line:
     if not remedy or not remedy.effect:
         return ["no patch was found"] if remedy else []
     size, target = steps.size(data, remedy.effect, data.metric(remedy.effect.metric)), _target(remedy)
-    if not remedy.is_mended:
+    if remedy.patch:
         name = Code(_file_name(data.result, step))
         return [
             "with ",
@@ -65,15 +65,8 @@ def in_full(data: Measurements, name: str, step: Culprit) -> list[Block]:
         )
         facts += [[f"It {changed}."], [CAUTION]]
     listings = [Listing(text, "diff") for text in (remedy.patch, remedy.output_difference) if text]
-    return (
-        [
-            Heading([f"Undoing the {name.lower()}" if name == "Culprit" else f"Undoing {name.lower()}"]),
-            Bullets(facts),
-            *listings,
-        ]
-        if facts
-        else []
-    )
+    title = "Undoing the culprit" if name == "Culprit" else f"Undoing {name.lower()}"
+    return [Heading([title]), Bullets(facts), *listings] if facts else []
 
 
 def _target(remedy: Remedy) -> list[Span]:

@@ -1,6 +1,7 @@
 """Old code on a new toolchain, and failures that are not the commit's."""
 
 import hashlib
+import os
 import shutil
 import zipfile
 from pathlib import Path
@@ -34,6 +35,19 @@ def test_a_warning_that_is_made_an_error_is_a_warning_again(lab, compiler):
     wheel = lab.builder(variables={"CC": shutil.which("cc")}).build(Commit(commit))
 
     assert len(wheel.notes) == 1 and "`-Wno-error=unused-variable`" in wheel.notes[0]
+
+
+def test_a_compiler_that_is_itself_a_wrapper_finds_the_real_one(lab):
+    wrapper = lab.folder / "wrappers/cc"
+    wrapper.parent.mkdir()
+    without_itself = f'PATH=$(echo "$PATH" | sed "s|{wrapper.parent}:||")'
+    wrapper.write_text(f'#!/bin/sh\n[ "$SEEN" ] && exit 1\n{without_itself} SEEN=1 exec cc "$@"\n')
+    wrapper.chmod(0o755)
+    lab.env["PATH"] = f"{wrapper.parent}:{os.environ['PATH']}"
+
+    commit = lab.repo.commit(lab.project | {"k.c": WARNS, "steps.sh": "cc -c k.c -o demo/k.o"})
+
+    assert "demo/k.o" in lab.files(lab.builder().build(Commit(commit)))
 
 
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs cmake")
