@@ -1,4 +1,5 @@
 import os
+import signal
 
 from hypothesis import settings
 
@@ -9,3 +10,6 @@ os.environ.update(UV_PYTHON_DOWNLOADS="never", GIT_ALLOW_PROTOCOL="file", CARGO_
 for role in ("AUTHOR", "COMMITTER"):
     os.environ.update({f"GIT_{role}_NAME": "Test", f"GIT_{role}_EMAIL": "test@example.invalid"})
 os.environ.pop("GITHUB_STEP_SUMMARY", None)
+
+# A shell starts background jobs with SIGINT ignored, which the processes that tests interrupt would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -41,12 +41,14 @@ def test_a_commit_that_speeds_up_one_shape_and_slows_another(world):
 
     done = world.bisect(commits[0], commits[-1], "--repo", repo.path)
 
-    assert done.culprit["commits"] == [commits[2]]
+    first, second = done.result["culprits"]
+    assert (first["commits"], second["commits"]) == ([commits[2]], [commits[4]])
     assert "b=2048" in done.result["metric"]["name"]
-    small = next(each for each in done.culprit["metrics"] if "b=1" in each["metric"])
-    assert (small["verdict"], small["ratio"]) == ("faster", pytest.approx(0.5))
-    (advice,) = done.result["advice"]
-    assert "--metric" in advice["command"] and "b=1" in advice["command"]
+    small = [next(each for each in one["metrics"] if "b=1" in each["metric"]) for one in (first, second)]
+    assert [(each["verdict"], each["ratio"]) for each in small] == [
+        ("faster", pytest.approx(0.5)),
+        ("slower", pytest.approx(3)),
+    ]
 
 
 def test_a_working_tree_that_is_faster_because_it_returns_nothing(world):

@@ -7,6 +7,7 @@ import pytest
 from bisect_perf.machine.facts import macos
 from bisect_perf.machine.sensors.macos import ThermalPressure, parse_macmon, parse_speed_limit
 from bisect_perf.machine.sensors.reading import NoReading
+from bisect_perf.system import process
 
 NOTHING_RECORDED = """\
 Note: No thermal warning level has been recorded
@@ -17,7 +18,7 @@ INTEL = (
     "2026-01-05 10:00:00 +0100 CPU Power notify\n\tCPU_Scheduler_Limit \t= 100\n\tCPU_Speed_Limit \t= {}\n"
 )
 OUTPUTS = {
-    "hw machdep.cpu": """\
+    "hw hw.model machdep.cpu": """\
 hw.physicalcpu: 10
 hw.nperflevels: 2
 hw.perflevel0.physicalcpu: 4
@@ -99,8 +100,13 @@ def test_a_mac_on_mains():
     assert macos.power_source(batt) == "mains"
 
 
+def answering(monkeypatch, answer):
+    for module in (macos, process):
+        monkeypatch.setattr(module, "answer_of", answer)
+
+
 def test_a_mac_is_described_without_its_identifiers(monkeypatch):
-    monkeypatch.setattr(macos, "answer_of", lambda command: OUTPUTS[" ".join(command[1:])])
+    answering(monkeypatch, lambda command: OUTPUTS[" ".join(command[1:])])
     facts = macos.macos_facts()
     assert facts.pop("OS").startswith("macOS")
     assert facts == {
@@ -113,5 +119,5 @@ def test_a_mac_is_described_without_its_identifiers(monkeypatch):
 
 
 def test_a_mac_whose_programs_say_nothing(monkeypatch):
-    monkeypatch.setattr(macos, "answer_of", lambda command: "")
+    answering(monkeypatch, lambda command: "")
     assert [label for label, text in macos.macos_facts().items() if text] == ["OS"]

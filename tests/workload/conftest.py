@@ -51,7 +51,7 @@ class Desk:
     def _open(self, script, arguments, stdin=None):
         keep = self._stack.enter_context
         cache = keep(closing(Cache(self.top / "tool")))
-        mirror = keep(open_mirror(Settings(script, arguments, self.cwd), cache, []))
+        mirror = keep(open_mirror(Settings(script, arguments, directory=self.cwd), cache, []))
         self.workload = (
             ScriptWorkload(script, Paste(script.read_text()), arguments, mirror)
             if script
