@@ -49,7 +49,8 @@ def _with_output(options: dict[str, Any]) -> Settings:
 def _script_and_arguments(context: typer.Context, workload: list[str] | None) -> list[str]:
     """With the `--` that typer drops, which marks a command."""
     words = workload or []
-    return ["--", *words] if not words or context.obj[-len(words) - 1] == "--" else words
+    before = context.obj[: len(context.obj) - len(words)]
+    return ["--", *words] if not words or before[-1:] == ["--"] else words
 
 
 @main_command.command(context_settings=BEFORE_THE_SCRIPT, epilog=OTHER_COMMANDS)
