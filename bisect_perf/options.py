@@ -33,6 +33,7 @@ class VerifyOptions(TypedDict, total=False):
     repo: Annotated[Several, WHAT, "[NAME=]PATH|URL", "Its repository, or NAME's: a dependency or submodule."]
     python: Annotated[PathName, RUNS, "VERSION_OR_PATH", "The Python for every revision."]
     env: Annotated[Several, RUNS, "K=V", "A variable for every run."]
+    allow_write: Annotated[Several, RUNS, "PATH", "A file or folder of yours that runs may really change."]
     build_env: Annotated[Several, BUILDS, "K=V", "A variable for every build."]
     timeout: Annotated[Number, MEASURING, "TIME", "For one run. Default: 50 of the good end's, 1m or more."]
     max_time: Annotated[Number, MEASURING, "TIME", "Stop after this long, such as 30m."]
@@ -110,6 +111,7 @@ def settings_from(
         undo=bool(keywords.get("undo")),
         yes=bool(keywords.get("yes")),
         fresh=bool(keywords.get("fresh")),
+        allow_write=tuple(map(_allowed, many("--allow-write"))),
         good=text("--good").strip(),
         bad=text("--bad").strip(),
         sides=tuple(many("--side")),
@@ -246,6 +248,13 @@ def _repositories(values: list[str]) -> tuple[str, dict[str, str]]:
     if len(bare) > 1:
         raise UsageError("Only one --repo may be without a name.", "Write the others as --repo NAME=PATH.")
     return "".join(bare), named
+
+
+def _allowed(text: str) -> Path:
+    path = Path(text).expanduser().resolve()
+    if not path.parent.is_dir():
+        raise UsageError(f"--allow-write {text}: there is no folder {path.parent}.", "Check the path.")
+    return path
 
 
 def _requirement(text: str) -> str:

@@ -70,6 +70,7 @@ class Settings:
     directory: Path = field(default_factory=Path.cwd)  # where the workload runs
     stdin: int | None = None  # a descriptor, whose content each run gets
     fresh: bool = False
+    allow_write: tuple[Path, ...] = ()  # the user's files and folders that runs may really change
     yes: bool = False  # consent to a stranger's code
     good: str = ""
     bad: str = ""

@@ -47,23 +47,20 @@ from bisect_perf.report.files import (
 from bisect_perf.report.privacy import scrub
 from bisect_perf.report.remedies import patch_files
 from bisect_perf.result import Result
+from bisect_perf.sandbox.inputs import STDIN
+from bisect_perf.sandbox.opening import open_sandbox
+from bisect_perf.sandbox.view import View
 from bisect_perf.settings import Settings
 from bisect_perf.system.cache import Cache
 from bisect_perf.system.upkeep import enforce_cap
 from bisect_perf.system.uv_settings import read_uv_settings
 from bisect_perf.workload.command import CommandWorkload
-from bisect_perf.workload.isolation import STDIN, Isolation
-from bisect_perf.workload.mirror.opening import open_mirror
-from bisect_perf.workload.mirror.view import Mirror
 from bisect_perf.workload.pasted import read_paste
 from bisect_perf.workload.protocol import Workload
-from bisect_perf.workload.runner import Runner
 from bisect_perf.workload.script import ScriptWorkload
 from bisect_perf.workload.source import read_source
-from bisect_perf.workload.stdin import StandardInput
 from bisect_perf.workload.suites.asv import AsvWorkload
 from bisect_perf.workload.suites.pytest import PytestWorkload, has_benchmarks
-from bisect_perf.workload.witness import Witness
 
 OPEN_FILES = 1024
 
@@ -81,9 +78,9 @@ def investigate(given: Settings, observer: Observer, claim: Claim | None = None)
         notes = Notes(observer, given.command_line)
         with Catalog(cache, read_uv_settings(({}, given.directory), []), observer) as catalog:
             given = with_its_suite(given, catalog, notes)
-        mirror = keep(open_mirror(given, cache, destinations(given.output, given.json)))
-        (scratch := Path(mirror.scratch, "tool")).mkdir()
-        workload = _workload(given, mirror, observer)
+        sandbox = keep(open_sandbox(given, cache, destinations(given.output, given.json), notes.add))
+        scratch, inputs = sandbox.scratch, sandbox.inputs
+        workload = _workload(given, sandbox.view, observer)
         needs, settings = workload.needs, _completed(given, workload, repository_among(sides))
         debug_log = keep(DebugLog(settings, cache.root, workload.stored().files.values()))
         observer.hiding(debug_log.scrubbed)
@@ -104,10 +101,7 @@ def investigate(given: Settings, observer: Observer, claim: Claim | None = None)
         sources, files = environments.sources, workload.stored().files
 
         key = journal_key(given, settings.build, files, environments.venvs.build_key, machine_identity())
-        stdin = StandardInput(settings.stdin, scratch / "stdin")
-        runner = keep(closing(Runner(scratch)))
-        isolation = Isolation(mirror, runner, stdin, Witness(Path(mirror.scratch)), notes.add)
-        journal = keep(open_journal(cache, key, isolation.digest))
+        journal = keep(open_journal(cache, key, inputs.digest))
         if journal.changed_input:
             observer.note(f"An unfinished run is not resumed, since {journal.changed_input} has changed.")
         if journal.earlier_runs:
@@ -116,7 +110,7 @@ def investigate(given: Settings, observer: Observer, claim: Claim | None = None)
         executor = LocalExecutor(
             workload,
             settings,
-            isolation,
+            sandbox,
             pacer,
             cache,
             observer,
@@ -147,9 +141,9 @@ def investigate(given: Settings, observer: Observer, claim: Claim | None = None)
             notes.advise(f"Run the same command to go on from here{limits}.")
         first = executor.invocation(measurer.ready(answer.sides[0])) if answer.sides else None
         machine = describe_machine(first.python, first.env) if first else describe_machine()
-        read, thermal = isolation.inputs | journal.inputs, pacer.summary()
-        stored = as_it_ran(workload.stored(), mirror.folders, read)
-        stored.reads_input = STDIN in read and stdin.path() != os.devnull
+        read, thermal = inputs.paths | journal.inputs, pacer.summary()
+        stored = as_it_ran(workload.stored(), sandbox.view.folders, read)
+        stored.reads_input = STDIN in read and inputs.stdin.path() != os.devnull
         whole = recorded(answer, stored, machine, thermal, sources, measurer, notes)
         result = scrub(whole)
         try:
@@ -165,14 +159,14 @@ def investigate(given: Settings, observer: Observer, claim: Claim | None = None)
     return result
 
 
-def _workload(settings: Settings, mirror: Mirror, observer: Observer) -> Workload:
+def _workload(settings: Settings, view: View, observer: Observer) -> Workload:
     if settings.asv:
-        return AsvWorkload(settings.asv, mirror)
+        return AsvWorkload(settings.asv, view)
     if not settings.script:
         is_a_suite = not settings.metric_pattern and has_benchmarks(settings.arguments, settings.directory)
-        return (PytestWorkload if is_a_suite else CommandWorkload)(settings.arguments, mirror)
+        return (PytestWorkload if is_a_suite else CommandWorkload)(settings.arguments, view)
     paste = read_paste(read_source(settings.script), settings.script)
-    workload = ScriptWorkload(settings.script, paste, settings.arguments, mirror)
+    workload = ScriptWorkload(settings.script, paste, settings.arguments, view)
     if paste.is_a_strangers:
         shown = issue_disclosure(paste.own_code, list(map(str, paste.requirements)), paste.versions)
         observer.require_consent(shown, given=settings.yes)

@@ -16,7 +16,7 @@ from bisect_perf.explain.inside import profiler
 from bisect_perf.explain.ranking import LEAST_SECONDS, Aim, likeliest_first, ranked, row_of
 from bisect_perf.observer import log
 from bisect_perf.result import FunctionGrowth
-from bisect_perf.workload.protocol import Invocation
+from bisect_perf.sandbox.invocation import Invocation
 
 SHORTEST_LIMIT, LONGEST_LIMIT = 20, 300  # seconds for one profiled run
 _REPEAT_WITHIN = 3  # seconds: quick workloads are profiled up to three times, unless the first is plain
@@ -37,6 +37,7 @@ class Pair:
     run: RunOnce
     run_seconds: float  # of the slower side, with no profiler
     aim: Aim
+    folder: Path  # in which runs may write
 
     @property
     def limit(self) -> int:
@@ -121,7 +122,7 @@ def _profile(pair: Pair, change: Change | None) -> tuple[list[FunctionGrowth], s
 
 def _trace(invocation: Invocation, pair: Pair) -> Times:
     limit = pair.limit
-    with tempfile.TemporaryDirectory(prefix="perf-bisect-profile-") as folder:
+    with tempfile.TemporaryDirectory(dir=pair.folder) as folder:
         settings = {"PERF_BISECT_PROFILE": folder, "PERF_BISECT_PROFILE_SECONDS": str(limit)}
         status = pair.run(invocation.hooked(Path(profiler.__file__).parent, settings), limit * 1.25 + 2)
         times = read_times(Path(folder))
@@ -140,7 +141,7 @@ def _native_rows(pair: Pair, change: Change | None) -> list[FunctionGrowth]:
         return []
     counts: list[Counter[Place]] = []
     for invocation in (pair.before, pair.after):
-        with tempfile.TemporaryDirectory(prefix="perf-bisect-profile-") as folder:
+        with tempfile.TemporaryDirectory(dir=pair.folder) as folder:
             output = Path(folder, "stacks")
             pair.run(
                 replace(invocation, argv=native.sampling_command(py_spy, invocation.argv, output)), pair.limit

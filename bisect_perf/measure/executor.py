@@ -15,19 +15,21 @@ from bisect_perf.machine.crowding import Crowding
 from bisect_perf.machine.pacing import Pacer
 from bisect_perf.measure.journal import RunRecord
 from bisect_perf.observer import Observer
+from bisect_perf.sandbox.invocation import Invocation
+from bisect_perf.sandbox.runner import Finished
+from bisect_perf.sandbox.runs import Sandbox
+from bisect_perf.sandbox.witness import Seen
 from bisect_perf.search.sampler import SHARED_CORE
 from bisect_perf.settings import Settings
 from bisect_perf.system.cache import Cache
 from bisect_perf.system.process import last_lines
-from bisect_perf.workload.isolation import Isolation
 from bisect_perf.workload.metrics import Reading, rest_of_output
-from bisect_perf.workload.protocol import Invocation, Workload
-from bisect_perf.workload.runner import Finished
+from bisect_perf.workload.protocol import Workload
 from bisect_perf.workload.suites.exchange import answers_in
-from bisect_perf.workload.witness import Seen
 
 BUILT_IN = ("wall", "cpu", "memory")
 NO_BENCHMARK = "runs no benchmark"
+DRAW = "new state of "
 _NEVER_BY_CHANCE = re.compile(r"(ModuleNotFound|Import|Name|Syntax)Error: |\S+: command not found")
 _USE_ITS_OWN = "Add --with and the package that provides the command, and name the command without a path."
 
@@ -53,6 +55,7 @@ class Plan:
     reference: RunRecord | None  # a run that finished, to scale the bounds of one that does not
     normal: Normal | None  # None for the ends' own first runs
     cuts: Sequence[float | None] = ()  # for each place, the seconds after which its run has told enough
+    independent: bool = False  # a test will count each run as one draw of all luck
 
     def completed(self, record: RunRecord) -> RunRecord:
         """Give a run that timed out its lower bounds, and fail one that is unlike the ends' runs."""
@@ -100,7 +103,7 @@ class Executor(Protocol):
 class LocalExecutor:
     workload: Workload
     settings: Settings
-    isolation: Isolation
+    sandbox: Sandbox
     pacer: Pacer
     cache: Cache
     observer: Observer
@@ -126,12 +129,28 @@ class LocalExecutor:
         # The pacer may repeat the block, and asks for runs by revision.
         cuts = {id: cycle([cut for own, cut in zip_longest(order, plan.cuts) if own == id]) for id in by_id}
 
-        def attempts_at(id: str) -> list[RunRecord]:
-            return self._attempts(by_id[id], plan, next(cuts[id]))
+        drawn = self.sandbox.needing_draws(order) if plan.independent else set()
+        # A draw is paced like any run, so that the machine has cooled again when the timed one starts.
+        steps: list[tuple[str, int]] = []
+        for position, id in enumerate(order):
+            steps += [(DRAW + id, position), (id, position)] if id in drawn else [(id, position)]
+
+        def attempts_at(step: str) -> list[RunRecord]:
+            environment = by_id[step.removeprefix(DRAW)]
+            if step.startswith(DRAW):
+                return self._attempts(environment, plan, "Making new state for", self._drawing)
+            if plan.cold:
+                return self._attempts(environment, plan, "First run of", self._watched)
+            timed = partial(self._timed, cut=next(cuts[step]), drawn=step in drawn)
+            return self._attempts(environment, plan, "Timing", timed)
 
         def cost(attempts: list[RunRecord]) -> float | None:
             reading = attempts[-1].readings.get(plan.metrics[0]) if plan.metrics else None
-            return reading.cost if reading and not plan.cold and len(attempts) == 1 else None
+            return (
+                reading.cost
+                if reading and len(attempts) == 1 and not (plan.cold or attempts[0].is_draw)
+                else None
+            )
 
         def own_seconds() -> float:
             runs = [attempt for run in paced for attempt in run.outcome]
@@ -141,12 +160,14 @@ class LocalExecutor:
             if not plan.cold:
                 self.wait_for_quiet()
             with nullcontext() if plan.cold else self.crowding.watching(own_seconds):
-                paced = self.pacer.run_block(order, attempts_at, cost)
-            self.isolation.check()
+                paced = self.pacer.run_block([step for step, _ in steps], attempts_at, cost)
+            self.sandbox.inputs.check()
         # Runs of the block that counts keep their place; those before it take their revision's first.
-        for place, run in enumerate(paced, len(order) - len(paced)):
+        for place, run in enumerate(paced, len(steps) - len(paced)):
             for attempt in run.outcome:
-                attempt.position = place if place >= 0 else order.index(run.revision)
+                attempt.position = (
+                    steps[place][1] if place >= 0 else order.index(run.revision.removeprefix(DRAW))
+                )
                 attempt.conditions = run.conditions
         return [attempt for run in paced for attempt in run.outcome]
 
@@ -155,7 +176,7 @@ class LocalExecutor:
         self.observer.activity(f"Timing {', '.join(each.spec.label for each in plan.environments)} at once")
 
         def run(_: str) -> tuple[Finished, list[tuple[int, float]]]:
-            return self.isolation.run_together(invocations, plan.timeout and count * plan.timeout)
+            return self.sandbox.run_together(invocations, plan.timeout and count * plan.timeout)
 
         with self.cache.timing():
             paced = self.pacer.run_block([SHARED_CORE], run, lambda _: None)[-1]
@@ -172,9 +193,10 @@ class LocalExecutor:
             for position in range(count)
         ]
 
-    def _attempts(self, environment: Environment, plan: Plan, cut: float | None) -> list[RunRecord]:
-        self.observer.activity(f"{'First run of' if plan.cold else 'Timing'} {environment.spec.label}")
-        run = self._watched if plan.cold else partial(self._timed, cut=cut)
+    def _attempts(
+        self, environment: Environment, plan: Plan, doing: str, run: Callable[[Environment, Plan], RunRecord]
+    ) -> list[RunRecord]:
+        self.observer.activity(f"{doing} {environment.spec.label}")
         attempts: list[RunRecord] = []
         while len(attempts) < plan.attempts and (not attempts or attempts[-1].failure):
             attempts.append(plan.completed(run(environment, plan)))
@@ -182,22 +204,30 @@ class LocalExecutor:
                 break
         return attempts
 
-    def _timed(self, environment: Environment, plan: Plan, cut: float | None) -> RunRecord:
+    def _drawing(self, environment: Environment, plan: Plan) -> RunRecord:
+        record = self._record(
+            self.sandbox.draw(self.invocation(environment, plan.metrics), plan.timeout), plan
+        )
+        record.is_draw = record.left_state = True
+        return record
+
+    def _timed(self, environment: Environment, plan: Plan, cut: float | None, drawn: bool) -> RunRecord:
         limit = min(filter(None, (cut, plan.timeout)), default=None)
-        record = self._record(self.isolation.run(self.invocation(environment, plan.metrics), limit), plan)
+        finished = self.sandbox.run(self.invocation(environment, plan.metrics), limit, drawn=drawn)
+        record = self._record(finished, plan)
         if record.timed_out and limit != plan.timeout:
             record.timed_out, record.cut, record.readings = False, True, {}
         return record
 
     def _watched(self, environment: Environment, plan: Plan) -> RunRecord:
         invocation, package = self.invocation(environment, plan.metrics), environment.package
-        watched = self.isolation.watch(
+        watched = self.sandbox.first_run(
             invocation, environment.under_test, plan.timeout, traced=self.workload.catches
         )
         finished, seen = watched.finished, watched.seen
         self._check_own_code(environment, seen)
         record = self._record(finished, plan)
-        record.inputs = self.isolation.new_inputs()
+        record.inputs = self.sandbox.inputs.new_digests()
         record.left_state = watched.left_state and not (invocation.fresh or record.is_a_suites)
         record.is_read_only = watched.is_read_only and not (
             record.failure or record.timed_out or record.is_a_suites
@@ -219,7 +249,7 @@ class LocalExecutor:
 
     def _check_own_code(self, environment: Environment, seen: Seen) -> None:
         if other := seen.foreign_python:
-            where, label = self.isolation.plain(other), environment.spec.label
+            where, label = self.sandbox.view.plain(other), environment.spec.label
             raise UserError(
                 f"The command runs in {where}, not in the environment of {label}.",
                 _USE_ITS_OWN,
@@ -230,7 +260,7 @@ class LocalExecutor:
                 "Take out the step that installs them, and name what it needs with --with.",
             )
         for package in environment.under_test:
-            foreign = self.isolation.plain(seen.foreign_module(package))
+            foreign = self.sandbox.view.plain(seen.foreign_module(package))
             if environment.package:
                 foreign = foreign or seen.foreign_library(package, self.cache.root / "checkouts")
             if foreign:

@@ -85,6 +85,7 @@ class RunRecord(BaseModel):
     output: str = ""  # what it printed besides measurements
     conditions: Conditions = Conditions()
     status: int = 0
+    is_draw: bool = False  # it only made the state for the next run at its position
     # These are known of first runs only.
     exceptions: list[str] = []  # that it survived
     left_state: bool = False
@@ -193,6 +194,7 @@ def journal_key(
     question = {name: getattr(settings, name) for name in _KEY_SETTINGS} | _KEY_CONSTANTS
     question |= {"build": spelt(settings.build), "script": None, "command_line": None}
     question |= {"fresh": True} if settings.fresh else {}
+    question |= {"allow_write": settings.allow_write} if settings.allow_write else {}
     question |= {"asv": settings.asv.model_dump()} if settings.asv else {}
     inherited = {
         name: value

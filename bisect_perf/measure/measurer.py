@@ -25,6 +25,7 @@ ATTEMPTS, ATTEMPTS_IF_FLAKY = 3, 12
 OUTPUTS_KEPT, FINISHED_KEPT = 6, 5
 WARM_UP, SECOND = "warm-up", "second"  # neither counts
 TOGETHER = "together"
+TESTED = ("ends", "confirm", "compare")  # the purposes of runs that do more than steer
 
 
 def _cause(fault: Fault) -> str:
@@ -175,13 +176,11 @@ class Measurer:
         self, order: Sequence[str], purpose: Purpose, metrics: Sequence[str], may_cut: Sequence[bool] = ()
     ) -> list[Run]:
         firsts = {revision: self.first_run(self.specs[revision], metrics) for revision in order}
-        # A run that is ended early could leave its files half written for the next.
-        stateless = (
-            each
-            for each, first in firsts.items()
-            if not (self.cold_runs[each].left_state or first.timed_out or first.is_a_suites)
-        )
-        finished = {revision: list(self._finished[revision] or [firsts[revision]]) for revision in stateless}
+        finished = {
+            revision: list(self._finished[revision] or ([] if first.left_state else [first]))
+            for revision, first in firsts.items()
+            if not (first.timed_out or first.is_a_suites)
+        }
         limits = cut_limits(finished, metrics[0]) if any(may_cut) else {}
         cuts = [limits.get(revision) if may else None for revision, may in zip(order, may_cut, strict=False)]
 
@@ -267,6 +266,7 @@ class Measurer:
             reference=warm or cold,
             normal=self._normal,
             cuts=cuts,
+            independent=purpose in TESTED,
         )
         run = self._executor.run_together if purpose == TOGETHER else self._executor.run_block
         with self.budget.work(self._new_runs + len(order)):
@@ -280,6 +280,7 @@ class Measurer:
     def _store(self, order: Sequence[str], block: Block, metrics: Sequence[str]) -> list[RunRecord]:
         """Take in a block, new or recalled, and return the run that counts for each place."""
         self._blocks += 1
+        drawing = 0.0  # seconds, which are part of the next run's price
         for record in block.runs:
             revision = order[record.position]
             values = {name: reading.value for name, reading in record.readings.items()}
@@ -289,7 +290,7 @@ class Measurer:
                 Sample(
                     revision=revision,
                     block=self._blocks,
-                    purpose=WARM_UP if block.purpose == SECOND else block.purpose,
+                    purpose=WARM_UP if block.purpose == SECOND or record.is_draw else block.purpose,
                     started=round(record.started, 3),
                     values={} if record.failure else values,
                     failed=bool(record.failure),
@@ -301,8 +302,11 @@ class Measurer:
             self.run_time += record.seconds
             is_whole = not (record.failure or record.timed_out or record.cut or block.purpose == TOGETHER)
             # A resumed run has more first runs, and must steer the same way.
-            if block.purpose not in (WARM_UP, SECOND, TOGETHER):
-                self._recent_seconds.append(record.seconds + record.conditions.waited)
+            if record.is_draw:
+                drawing += record.seconds + record.conditions.waited
+            elif block.purpose not in (WARM_UP, SECOND, TOGETHER):
+                self._recent_seconds.append(drawing + record.seconds + record.conditions.waited)
+                drawing = 0
                 self._finished[revision].extend([record] * is_whole)
             if is_whole and not record.left_state:
                 self._outputs[revision].append(record.output)

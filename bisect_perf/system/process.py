@@ -129,6 +129,17 @@ def started(
         yield child
 
 
+@contextmanager
+def afterwards(command: Command, holding: IO[bytes]) -> Iterator[None]:
+    """Runs the command if the tool dies within the block, even of SIGKILL. That file stays open till then."""
+    script = 'read -r _ || exec "$@"'
+    with _spawn(["/bin/sh", "-c", script, "sh", *command], Path("/"), stdin=PIPE, stdout=holding) as shell:
+        try:
+            yield
+        finally:
+            shell.communicate(b"\n")
+
+
 def output_of(child: Child, command: Command, stdin: str = "", timeout: float | None = None) -> str:
     try:
         streams = child.communicate(stdin.encode(errors="replace"), within_deadline(timeout))
@@ -192,16 +203,28 @@ def kill_marked(
     *,
     session: int | None = None,
     parent: int | None = None,
+    folder: str | None = None,
     spared: Collection[int] = (),
 ) -> None:
-    """End the processes that left their group: known by an inherited variable, their session or parent."""
+    """End the processes that left their group: known by an inherited variable, their session or parent.
+
+    macOS hides the variables of its own programs, so one that works within `folder` counts too.
+    """
+
+    def is_stray(each: psutil.Process) -> bool:
+        if os.getsid(each.pid) == session or each.ppid() == parent:
+            return True
+        return (
+            bool(folder and f"{each.cwd()}/".startswith(f"{folder}/"))
+            or each.environ().get(variable) == value
+        )
 
     def kill_if_stray(pid: int) -> bool:
         with suppress(psutil.Error, OSError, SystemError):  # the last, from psutil on macOS
             each = psutil.Process(pid)
             if each.status() == psutil.STATUS_ZOMBIE or each.uids().real != os.getuid():
                 return False
-            if os.getsid(pid) == session or each.ppid() == parent or each.environ().get(variable) == value:
+            if is_stray(each):
                 each.kill()
                 return True
         return False

@@ -7,7 +7,7 @@ import stat
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
@@ -134,7 +134,7 @@ def _evict(cache: Cache, path: Path) -> bool:
     doomed = cache.root / "locks" / f"removing-{path.parent.name}-{path.name}"
     try:
         with cache.lock(_use_lock(path), wait=False):
-            shutil.move(path, doomed)
+            move(path, doomed)
     except BlockingIOError:
         return False
     remove_tree(doomed)
@@ -166,3 +166,28 @@ def remove_tree(path: Path) -> None:
         for child in path.iterdir():
             remove_tree(child)
         path.rmdir()
+
+
+@contextmanager
+def writable(folder: str | Path) -> Iterator[None]:
+    """Around a change to one of the tool's own folders, which a build or a run may have made read-only."""
+    if os.access(folder, os.W_OK | os.X_OK):
+        yield
+        return
+    mode = stat.S_IMODE(os.stat(folder).st_mode)
+    os.chmod(folder, 0o700)
+    try:
+        yield
+    finally:
+        os.chmod(folder, mode)
+
+
+def move(source: str | Path, target: str | Path) -> None:
+    """Also a read-only folder, which only root may give another parent, and onto another disk."""
+    status = os.lstat(source)
+    is_locked = stat.S_ISDIR(status.st_mode) and not os.access(source, os.W_OK)
+    if is_locked:
+        os.chmod(source, 0o700)
+    shutil.move(source, target)
+    if is_locked:
+        os.chmod(target, stat.S_IMODE(status.st_mode))

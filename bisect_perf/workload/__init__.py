@@ -1,1 +1,1 @@
-"""The script or command: pinning it, running it once, reading its metrics."""
+"""What to run: a script, a paste, a command or a suite, and how to read its metrics."""

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from bisect_perf.builds.project import tree_name
 from bisect_perf.errors import UserError
-from bisect_perf.workload.mirror.rules import is_within
+from bisect_perf.sandbox.paths import is_within
 from bisect_perf.workload.source import imported_names, read_source
 
 MAX_MODULES = 5000

@@ -7,16 +7,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from bisect_perf.result import StoredWorkload
+from bisect_perf.sandbox.invocation import Invocation
+from bisect_perf.sandbox.view import View
 from bisect_perf.workload.code import module_files, read_code
 from bisect_perf.workload.durations.prints import BareDurations
-from bisect_perf.workload.mirror.view import Mirror
-from bisect_perf.workload.protocol import Invocation, Needs, Workload
+from bisect_perf.workload.protocol import Needs, Workload
 from bisect_perf.workload.words import started_by
 
 
 class CommandWorkload(Workload):
-    def __init__(self, words: tuple[str, ...], mirror: Mirror) -> None:
-        self._mirror, self._words, self._folder = mirror, words, Path(mirror.folders[0])
+    def __init__(self, words: tuple[str, ...], view: View) -> None:
+        self._view, self._words, self._folder = view, words, Path(view.folders[0])
         started, self.durations = started_by(words, self._folder), BareDurations()
         modules = [f"import {name}" for name in started.modules if name.isidentifier()]
         entry_points = list(_code_among(started.arguments, self._folder))
@@ -25,22 +26,20 @@ class CommandWorkload(Workload):
         timed = words[1 + (words[1:2] == ("-p",)) :] if words[0] == "time" else ()
         argv = timed if timed and timed[0][:1] != "-" else words
         argv = tuple(self.durations.tagged(word) if word in started.code else word for word in argv)
-        self._argv = mirror.arguments(argv, code.files.values())
+        self._argv = view.arguments(argv, code.files.values())
         for name in [] if started.programs or started.modules else entry_points:  # a linter's are input
             if name in code.files and name in map(os.path.normpath, started.arguments):
-                mirror.substitute(
-                    self._folder / name, code.files[name], self.durations.tagged(code.files[name])
-                )
+                view.script(self._folder / name, code.files[name], self.durations.tagged(code.files[name]))
         own = [name for name in started.modules if name not in sys.stdlib_module_names | code.local_names]
         self.needs = Needs(self._folder, code.imports, code.local_names, programs=(*started.programs, *own))
         self.catches = code.catches or any("except" in text for text in started.code)
 
     def invocation(self, python: Path, variables: Mapping[str, str]) -> Invocation:
-        cwd = self._mirror.place(self._folder)
-        return Invocation(self._argv, cwd, self._mirror.variables(python, variables), python)
+        cwd = self._view.place(self._folder)
+        return Invocation(self._argv, cwd, self._view.variables(python, variables), python)
 
     def stored(self) -> StoredWorkload:
-        files = self._code.without(self._folder, self._mirror.tree.hidden)
+        files = self._code.without(self._folder, self._view.hidden)
         sha256 = hashlib.sha256(repr((self._words, sorted(files.items()))).encode()).hexdigest()
         return StoredWorkload(arguments=list(self._words), files=files, sha256=sha256)
 

@@ -1,15 +1,14 @@
 """What every kind of workload tells and does."""
 
-import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from packaging.specifiers import SpecifierSet
 
 from bisect_perf.result import StoredWorkload
-from bisect_perf.system.installed import HOOK_VARIABLE
+from bisect_perf.sandbox.invocation import Invocation
 from bisect_perf.workload import metrics
 from bisect_perf.workload.durations.prints import BareDurations
 from bisect_perf.workload.source import ScriptBlock
@@ -28,22 +27,6 @@ class Needs:
     syntax: SpecifierSet = field(default_factory=SpecifierSet)  # the Pythons that can read it
 
 
-@dataclass(frozen=True)
-class Invocation:
-    argv: tuple[str, ...]
-    cwd: Path
-    env: Mapping[str, str]
-    python: Path  # the environment's interpreter, which argv need not name
-    owner: str = ""  # of the files that it creates
-    fresh: bool = False  # it gets none of them back
-
-    def hooked(self, folder: Path, variables: Mapping[str, str]) -> "Invocation":
-        """With the `sitecustomize` in that folder loaded by each Python that it starts."""
-        search_path = os.pathsep.join(filter(None, [str(folder), self.env.get("PYTHONPATH")]))
-        hook = {"PYTHONPATH": search_path, HOOK_VARIABLE: str(folder)}
-        return replace(self, env={**self.env, **variables, **hook})
-
-
 class Workload(Protocol):
     needs: Needs
     durations: BareDurations
@@ -51,7 +34,7 @@ class Workload(Protocol):
     suite: Exchange | None = None  # where a run can be asked for some of its metrics alone
 
     def invocation(self, python: Path, variables: Mapping[str, str]) -> Invocation:
-        """How to run it once, in the mirror."""
+        """How to run it once, in the sandbox."""
 
     def stored(self) -> StoredWorkload:
         """All that `verify` needs to run it elsewhere."""

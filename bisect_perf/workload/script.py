@@ -8,19 +8,20 @@ from packaging.specifiers import SpecifierSet
 
 from bisect_perf.errors import UserError
 from bisect_perf.result import StoredWorkload
+from bisect_perf.sandbox.invocation import Invocation
+from bisect_perf.sandbox.view import View
 from bisect_perf.system.cache import file_digest
 from bisect_perf.system.pythons import oldest_that_parses, running_python
 from bisect_perf.workload.code import read_code
 from bisect_perf.workload.durations.prints import BareDurations
-from bisect_perf.workload.mirror.view import Mirror
 from bisect_perf.workload.pasted import Paste
-from bisect_perf.workload.protocol import Invocation, Needs, Workload
+from bisect_perf.workload.protocol import Needs, Workload
 from bisect_perf.workload.source import ScriptBlock, imported_names, read_block, read_source, syntax_error
 
 
 class ScriptWorkload(Workload):
-    def __init__(self, script: Path, paste: Paste, arguments: tuple[str, ...], mirror: Mirror) -> None:
-        self._script, self._arguments, self._mirror = script.resolve(), arguments, mirror
+    def __init__(self, script: Path, paste: Paste, arguments: tuple[str, ...], view: View) -> None:
+        self._script, self._arguments, self._view = script.resolve(), arguments, view
         folder, original = self._script.parent, read_source(self._script)
         self._sha256 = file_digest(self._script)  # as `sha256sum` gives it
         if paste.code != original and script.suffix != ".py":
@@ -29,8 +30,8 @@ class ScriptWorkload(Workload):
         block = read_block(paste.code, name)
         block = replace(block, dependencies=(*block.dependencies, *paste.requirements))
         self._code = code = read_code(folder, [name], paste.timed_code, {name: paste.code})
-        mirror.substitute(self._script, original, self.durations.tagged(paste.code))
-        self._argv = (str(mirror.place(self._script)), *mirror.arguments(arguments, code.files.values()))
+        place = view.script(self._script, original, self.durations.tagged(paste.code))
+        self._argv = (str(place), *view.arguments(arguments, code.files.values()))
         syntax = _pythons_that_parse(paste.code, block, script)
         self.needs, self.catches = (
             Needs(folder, code.imports, code.local_names, block, syntax=syntax),
@@ -38,11 +39,11 @@ class ScriptWorkload(Workload):
         )
 
     def invocation(self, python: Path, variables: Mapping[str, str]) -> Invocation:
-        cwd = self._mirror.place(self._mirror.folders[0])
-        return Invocation((str(python), *self._argv), cwd, self._mirror.variables(python, variables), python)
+        cwd = self._view.place(self._view.folders[0])
+        return Invocation((str(python), *self._argv), cwd, self._view.variables(python, variables), python)
 
     def stored(self) -> StoredWorkload:
-        files = self._code.without(self._script.parent, self._mirror.tree.hidden)
+        files = self._code.without(self._script.parent, self._view.hidden)
         return StoredWorkload(
             script=self._script.name, arguments=list(self._arguments), files=files, sha256=self._sha256
         )

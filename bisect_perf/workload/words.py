@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bisect_perf.workload.mirror.mentions import shell_text
+from bisect_perf.sandbox.mentions import shell_text
 
 _WRAPPERS = frozenset(
     ["env", "exec", "nice", "nohup", "pipenv", "poetry", "run", "taskset", "time", "timeout", "uv", "xargs"]

@@ -9,8 +9,8 @@ from bisect_perf.explain import native, profile
 from bisect_perf.explain.calls import Place
 from bisect_perf.explain.change import Change
 from bisect_perf.explain.ranking import Aim
-from bisect_perf.workload.protocol import Invocation
-from bisect_perf.workload.runner import Runner
+from bisect_perf.sandbox.invocation import Invocation
+from bisect_perf.sandbox.runner import Runner
 
 # Sleeping stands in for work, so that a busy machine cannot change the order.
 LIBRARY = """
@@ -52,9 +52,9 @@ def profile_difference(tmp_path):
         finished = runner.run(invocation, limit)
         return None if finished.timed_out else finished.status
 
-    with closing(Runner(tmp_path)) as runner:
+    with closing(Runner(str(tmp_path))) as runner:
         yield lambda before, after, change, run_seconds, direction=1: profile.profile_difference(
-            profile.Pair(before, after, run, run_seconds, Aim(direction)), change
+            profile.Pair(before, after, run, run_seconds, Aim(direction), tmp_path), change
         )
 
 

@@ -8,17 +8,17 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from bisect_perf.workload.isolation import Isolation
+from bisect_perf.workload.mirror.opening import open_mirror
+from bisect_perf.workload.stdin import StandardInput
 
+from bisect_perf.sandbox.runner import Runner
+from bisect_perf.sandbox.witness import Witness
 from bisect_perf.settings import Settings
 from bisect_perf.system.cache import Cache
 from bisect_perf.workload.command import CommandWorkload
-from bisect_perf.workload.isolation import Isolation
-from bisect_perf.workload.mirror.opening import open_mirror
 from bisect_perf.workload.pasted import Paste
-from bisect_perf.workload.runner import Runner
 from bisect_perf.workload.script import ScriptWorkload
-from bisect_perf.workload.stdin import StandardInput
-from bisect_perf.workload.witness import Witness
 
 
 class Desk:

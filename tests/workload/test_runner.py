@@ -6,9 +6,9 @@ from contextlib import closing, suppress
 import psutil
 import pytest
 
+from bisect_perf.sandbox.invocation import Invocation
+from bisect_perf.sandbox.runner import Runner
 from bisect_perf.system import process
-from bisect_perf.workload.protocol import Invocation
-from bisect_perf.workload.runner import Runner
 
 
 @pytest.fixture

@@ -8,12 +8,12 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from bisect_perf.workload.mirror.opening import open_mirror
 
 from bisect_perf.errors import UserError
 from bisect_perf.result import AsvSuite
 from bisect_perf.settings import Settings
 from bisect_perf.system.cache import Cache
-from bisect_perf.workload.mirror.opening import open_mirror
 from bisect_perf.workload.suites.asv import AsvWorkload, read_configuration
 from bisect_perf.workload.suites.exchange import SKIPPED, answers_in
 from bisect_perf.workload.suites.pytest import PytestWorkload, has_benchmarks, lacks_a_test

@@ -14,7 +14,7 @@ from bisect_perf.investigation.narrow.leads import Lead
 from bisect_perf.measure.executor import BUILT_IN, LocalExecutor
 from bisect_perf.measure.measurer import Measurer
 from bisect_perf.result import FunctionGrowth
-from bisect_perf.workload.protocol import Invocation
+from bisect_perf.sandbox.invocation import Invocation
 
 BENCHMARK_SECONDS = 0.05  # for which a suite's benchmark is called
 
@@ -50,7 +50,7 @@ class LocalProfiler:
         calls = math.ceil(BENCHMARK_SECONDS / seconds) if seconds else 1  # the same on both sides
 
         def run(invocation: Invocation, limit: float) -> int | None:
-            finished = executor.isolation.run(invocation, limit)
+            finished = executor.sandbox.run(invocation, limit)
             return None if finished.timed_out else 0 if finished.status == usual.status else finished.status
 
         aim = Aim(
@@ -58,4 +58,4 @@ class LocalProfiler:
         )
         with executor.observer.busy("Profiling"), executor.cache.timing():
             before, after = (executor.invocation(each, [metric], calls) for each in (lead.before, lead.after))
-            yield Pair(before, after, run, usual.seconds, aim)
+            yield Pair(before, after, run, usual.seconds, aim, executor.sandbox.view.exchange)

@@ -11,10 +11,11 @@ from typing import Any
 
 from bisect_perf.errors import UserError
 from bisect_perf.result import AsvSuite, StoredWorkload
+from bisect_perf.sandbox.invocation import Invocation
+from bisect_perf.sandbox.view import View
 from bisect_perf.workload.code import module_files, read_code
 from bisect_perf.workload.durations.prints import BareDurations
-from bisect_perf.workload.mirror.view import Mirror
-from bisect_perf.workload.protocol import Invocation, Needs, Workload
+from bisect_perf.workload.protocol import Needs, Workload
 from bisect_perf.workload.suites.exchange import Exchange
 
 _CONFIGURATION = re.compile(r"(^|/)asv\.conf\.jsonc?$")
@@ -65,27 +66,25 @@ def read_configuration(path: Path) -> Configuration:
 class AsvWorkload(Workload):
     catches = False
 
-    def __init__(self, suite: AsvSuite, mirror: Mirror) -> None:
+    def __init__(self, suite: AsvSuite, view: View) -> None:
         import asv_runner
 
-        self._suite, self._mirror, self._top = suite, mirror, Path(mirror.folders[0])
-        self.suite, self.durations = Exchange(mirror, suite.model_dump()), BareDurations()
+        self._suite, self._view, self._top = suite, view, Path(view.folders[0])
+        self.suite, self.durations = Exchange(view, suite.model_dump()), BareDurations()
         # The tool's own copy, so that every revision has the same, whatever the date of its dependencies.
         shutil.copytree(asv_runner.__path__[0], self.suite.folder / "asv_runner")
         modules = module_files(self._top, suite.folder)
         self._files = {
             name: text for name, text in read_code(self._top, modules).files.items() if name in modules
         }
-        mirror.arguments([suite.folder], ())
+        view.arguments([suite.folder], ())
         own = frozenset([PurePosixPath(suite.folder).name])
         self.needs = Needs(self._top, local_names=own)
 
     def invocation(self, python: Path, variables: Mapping[str, str]) -> Invocation:
         assert self.suite
         argv = str(python), str(self.suite.folder / "perf_bisect_asv.py")
-        return Invocation(
-            argv, self._mirror.place(self._top), self._mirror.variables(python, variables), python
-        )
+        return Invocation(argv, self._view.place(self._top), self._view.variables(python, variables), python)
 
     def stored(self) -> StoredWorkload:
         sha256 = hashlib.sha256(repr(sorted(self._files.items())).encode()).hexdigest()

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bisect_perf.errors import UserError
+from bisect_perf.sandbox.view import View
 from bisect_perf.system.cache import digest
 from bisect_perf.workload.inside import suites
 from bisect_perf.workload.inside.suites.perf_bisect_suite import MARK, REQUEST
 from bisect_perf.workload.metrics import Reading
 from bisect_perf.workload.metrics.units import Unit, parse_unit
-from bisect_perf.workload.mirror.view import Mirror
 
 MOST_BENCHMARKS = 3000  # the answers of more would not fit into what is kept of a run's output
 SKIPPED = "it is skipped"
@@ -30,8 +30,8 @@ class Answers:
 class Exchange:
     """`folder` holds the code for inside a run, where that may read and write freely."""
 
-    def __init__(self, mirror: Mirror, standing: Mapping[str, object]) -> None:
-        self.folder, self._standing = Path(mirror.scratch, "suite"), standing
+    def __init__(self, view: View, standing: Mapping[str, object]) -> None:
+        self.folder, self._standing = view.exchange / "suite", standing
         shutil.copytree(Path(suites.__file__).parent, self.folder, ignore=shutil.ignore_patterns("__*"))
 
     def variables(self, wanted: Sequence[str], calls: int = 0) -> dict[str, str]:

@@ -10,11 +10,11 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from bisect_perf.result import StoredWorkload
+from bisect_perf.sandbox.invocation import Invocation
+from bisect_perf.sandbox.known import is_bulky
+from bisect_perf.sandbox.view import View
 from bisect_perf.workload.command import CommandWorkload
 from bisect_perf.workload.inside.suites.perf_bisect_suite import SAMPLE_SECONDS
-from bisect_perf.workload.mirror.known import is_bulky
-from bisect_perf.workload.mirror.view import Mirror
-from bisect_perf.workload.protocol import Invocation
 from bisect_perf.workload.source import ScriptBlock
 from bisect_perf.workload.suites.exchange import Exchange
 
@@ -89,11 +89,11 @@ def _tests_in(folder: Path) -> list[Path]:
 
 
 class PytestWorkload(CommandWorkload):
-    def __init__(self, words: tuple[str, ...], mirror: Mirror) -> None:
+    def __init__(self, words: tuple[str, ...], view: View) -> None:
         self._given, arguments = words, pytest_arguments(words) or ()
-        start, folder = len(words) - len(arguments), Path(mirror.folders[0])
-        super().__init__((*words[:start], *_OPTIONS, *_import_mode(folder), *arguments), mirror)
-        self.suite, self.catches = Exchange(mirror, {}), False
+        start, folder = len(words) - len(arguments), Path(view.folders[0])
+        super().__init__((*words[:start], *_OPTIONS, *_import_mode(folder), *arguments), view)
+        self.suite, self.catches = Exchange(view, {}), False
         # Tests that import it for a type may skip themselves where it is missing.
         has_codspeed = any("pytest_codspeed" in text for text in _sources(arguments, folder))
         names = ["pytest", "pytest-benchmark", *["pytest-codspeed"] * has_codspeed]

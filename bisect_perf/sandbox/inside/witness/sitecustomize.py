@@ -1,4 +1,4 @@
-"""Tells the tool what a first run loads and touches, and waits for its leave before changing any file.
+"""Tells the tool what a first run loads. Where the kernel does not, it also asks before touching a file.
 
 An event is a kind and a text, each ended by a null byte.
 """
@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import _socket
 import atexit
-import errno
 import os
 import sys
 
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 SETTINGS = {name[20:]: value for name, value in os.environ.items() if name.startswith("PERF_BISECT_WITNESS_")}
-LOG = SETTINGS.get("LOG", "")
+LOG, SOCKET, TRACED = (SETTINGS.get(name, "") for name in ("LOG", "SOCKET", "TRACED"))
 WATCHED = frozenset(SETTINGS.get("MODULES", "").split())
 PYTHONS_OWN = tuple(
     os.path.join(folder, "")
@@ -28,25 +27,21 @@ PYTHONS_OWN = tuple(
 ACTS = {
     "os.chmod": [("alter", 0, 2)],
     "os.chown": [("alter", 0, 3)],
-    "os.link": [("make", 1, 3)],
-    "os.listdir": [("list", 0, 0)],
+    "os.link": [("link", 0, 2), ("make", 1, 3)],
     "os.mkdir": [("make", 0, 2)],
     "os.remove": [("remove", 0, 1)],
     "os.rename": [("move", 0, 2), ("replace", 1, 3)],
     "os.rmdir": [("remove", 0, 1)],
-    "os.scandir": [("list", 0, 0)],
     "os.symlink": [("make", 1, 2)],
     "os.truncate": [("write", 0, 0)],
     "os.utime": [("alter", 0, 3)],
     "os.chdir": [("enter", 0, 0)],
-    "shutil.rmtree": [("list", 0, 0)],
     "socket.bind": [("make", 1, 0)],
-    "sqlite3.connect": [("database", 0, 0)],
 }
+OF_THE_NAME = ("link", "make", "move", "remove", "replace")  # and not of what a link leads to
 NO_FAILURES = (StopIteration, StopAsyncIteration, GeneratorExit, SystemExit)
 told: set[tuple[str, str]] = set()
-entered: set[str] = set()
-real_path = os.path.realpath
+granted: set[tuple[str, int, str]] = set()
 
 
 def tell(kind: str, text: str) -> None:
@@ -57,20 +52,25 @@ def tell(kind: str, text: str) -> None:
         os.close(log)
 
 
-def ask(kind: str, path: str) -> None:
-    if (kind, path) in told:
+def ask(kind: str, number: int, path: str) -> None:
+    """The number is the flags of an "open", and else says whether a link is followed."""
+    is_look = kind in ("check", "list", "search") or (
+        kind == "open" and not number & (os.O_WRONLY | os.O_RDWR)
+    )
+    if not (SOCKET and path) or (is_look and path.startswith(PYTHONS_OWN)) or (kind, number, path) in granted:
         return
     line = _socket.socket(_socket.AF_UNIX)
     try:
         line.settimeout(None)
-        line.connect(SETTINGS["SOCKET"])
-        line.sendall(os.fsencode(f"{kind}\0{path}"))
+        line.connect(SOCKET)
+        line.sendall(os.fsencode(f"{kind}\0{number}\0{path}\0"))
         line.shutdown(_socket.SHUT_WR)
-        if line.recv(1) != b"y":
-            raise PermissionError(errno.EACCES, "perf-bisect cannot keep this apart", path)
+        (error,) = line.recv(1)
     finally:
         line.close()
-    tell(kind, path)
+    if error:
+        raise OSError(error, os.strerror(error), path)
+    granted.add((kind, number, path))
 
 
 def absolute(path: Any, folder: object = None) -> str:
@@ -96,38 +96,50 @@ def folder_of(descriptor: int) -> str:
         return os.readlink(f"/proc/self/fd/{descriptor}")
 
 
-def touch(kind: str, path: str) -> None:
-    if not path or (kind in ("read", "list", "search", "enter") and path.startswith(PYTHONS_OWN)):
-        return
-    if kind == "read" and os.path.dirname(path) in entered and not os.path.islink(path):
-        tell(kind, path)  # far quicker, and there may be millions
-    else:
-        ask(kind, path)
-        entered.add(os.path.dirname(path))
-
-
 def audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event == "open":
-        path, _, flags = arguments
-        changes = flags & (os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC)
-        if not (isinstance(path, str) and path == LOG):
-            touch("read" if not changes else "append" if flags & os.O_APPEND else "write", absolute(path))
+    if event in ("os.listdir", "os.scandir"):
+        caller = sys._getframe().f_back
+        kind = "search" if caller and "importlib" in caller.f_code.co_filename else "list"
+        path = absolute("." if arguments[0] is None else arguments[0])
+        if path and not path.startswith(PYTHONS_OWN):
+            tell(kind, path)
+            ask(kind, 1, path)
+    elif not SOCKET:
+        return
+    elif event == "open":
+        if arguments[0] != LOG:
+            ask("open", arguments[2], absolute(arguments[0]))
     elif event in ACTS:
         for kind, at, folder in ACTS[event]:
-            path = "." if arguments[at] is None else arguments[at]
-            caller = kind == "list" and sys._getframe().f_back
-            is_import = caller and "importlib" in caller.f_code.co_filename
-            touch("search" if is_import else kind, absolute(path, arguments[folder] if folder else None))
-    elif "OFFLINE" in SETTINGS and (
-        event == "socket.getaddrinfo" or (event == "socket.connect" and isinstance(arguments[1], tuple))
-    ):
-        raise OSError(errno.ENETUNREACH, os.strerror(errno.ENETUNREACH))
+            ask(
+                kind,
+                int(kind not in OF_THE_NAME),
+                absolute(arguments[at], arguments[folder] if folder else None),
+            )
+    elif event == "shutil.rmtree":
+        ask("move", 0, absolute(arguments[0]))  # it opens folders in a way that the audit does not show
+    elif event == "sqlite3.connect" and arguments[0] not in ("", ":memory:"):
+        try:  # noqa: SIM105 - contextlib is not loaded yet
+            ask("update", 1, absolute(arguments[0]))
+        except PermissionError:  # SQLite then opens it for reading
+            pass
+    elif event == "socket.connect" and isinstance(arguments[1], tuple):
+        ask("connect", 1, str(arguments[1][0]))
 
 
-def resolve(path: Any, *rest: Any, **options: Any) -> Any:
-    """So that a link which stands for the user's file does not lead the workload out to it."""
-    touch("enter", absolute(path))
-    return real_path(path, *rest, **options)
+class Checking:
+    """In place of `os.stat` or `os.lstat`, which have no audit event. A function would bind a `self`."""
+
+    def __init__(self, check: Any, follows: bool) -> None:
+        self.check, self.follows = check, follows
+        for supporters in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+            if check in supporters:
+                supporters.add(self)
+
+    def __call__(self, path: Any, **options: Any) -> Any:
+        follows = options.get("follow_symlinks", self.follows)
+        ask("check", int(follows), absolute(path, options.get("dir_fd")))
+        return self.check(path, **options)
 
 
 class Finder:
@@ -146,7 +158,7 @@ class Finder:
 def trace_call(frame: FrameType, *_: object) -> Any:
     file = frame.f_code.co_filename
     is_typed = file in ("<string>", "<stdin>") and frame.f_globals.get("__name__") == "__main__"
-    if file.startswith(("/", "<")) and not (is_typed or file.startswith(SETTINGS["TRACED"])):
+    if file.startswith(("/", "<")) and not (is_typed or file.startswith(TRACED)):
         return None
     frame.f_trace_lines = False
     return trace_exception
@@ -189,9 +201,10 @@ if LOG and sys.version_info >= (3, 8):
     tell("prefix", sys.prefix)
     atexit.register(testify)
     sys.meta_path.insert(0, Finder())
-    os.path.realpath = resolve  # type: ignore[assignment]
+    if SOCKET:
+        os.stat, os.lstat = Checking(os.stat, follows=True), Checking(os.lstat, follows=False)
     sys.addaudithook(audit)
-    if "TRACED" in SETTINGS:
+    if TRACED:
         import threading
 
         threading.settrace(trace_call)

@@ -67,6 +67,7 @@ def run_once(line: str, child_ended: int) -> dict[str, float]:
         setpgroup=0,
         setsigdef=[signal.SIGPIPE],
     )
+    os.chdir("/")  # a process that stays in the sandbox is taken for a run's
     streams = {out.read_end: out, err.read_end: err}
     limit, timed_out = request["timeout"], False
     try:
@@ -115,6 +116,7 @@ def serve() -> None:
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # which kills the run on its way out
     signal.set_wakeup_fd(wakeup)
+    print("ready", flush=True)
     for line in sys.stdin:
         try:
             reply = json.dumps(run_once(line, child_ended))
@@ -123,15 +125,5 @@ def serve() -> None:
         print(reply, flush=True)
 
 
-def adopt_orphans() -> None:
-    """So that a daemon can be found even if it clears its variables. Starting again sheds ctypes."""
-    import ctypes
-
-    ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER
-    os.execv(sys.executable, [sys.executable, "-I", "-S", __file__, "adopting"])
-
-
 if __name__ == "__main__":
-    if sys.platform == "linux" and not sys.argv[1:]:
-        adopt_orphans()
     serve()

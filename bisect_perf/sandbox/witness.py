@@ -1,23 +1,21 @@
-"""What a run really loaded and touched, and whether that was its own environment's code."""
+"""What a run really loaded, and whether that was its own environment's code."""
 
 import os
 import shlex
-import socketserver
-import sys
-import threading
+import socket
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from bisect_perf.errors import UserError, explaining
-from bisect_perf.observer import log
+from bisect_perf.sandbox.acts import Act, Decide, opening
+from bisect_perf.sandbox.inside import witness
+from bisect_perf.sandbox.invocation import Invocation
+from bisect_perf.sandbox.paths import is_within
 from bisect_perf.system.installed import Installed
 from bisect_perf.system.upkeep import remove_tree
-from bisect_perf.workload.inside import witness
-from bisect_perf.workload.protocol import Invocation
 
 
 @dataclass(frozen=True)
@@ -70,12 +68,21 @@ class Seen:
 
 
 class Witness:
-    """`folder` is short, since a socket goes in it."""
+    """A hook in each Python of a first run. `folder` is short, since a socket goes in it."""
 
     def __init__(self, folder: Path) -> None:
-        self._log, self._socket, self._shims = folder / "log", folder / "s", folder / "shims"
+        self._log, self._shims, self._address = folder / "log", folder / "shims", str(folder / "s")
+        self._server = socket.socket(socket.AF_UNIX)
+        self._server.bind(self._address)
+        self._server.listen(128)
 
-    def attending(self, invocation: Invocation, packages: Sequence[Installed], **settings: str) -> Invocation:
+    def close(self) -> None:
+        self._server.close()
+
+    def attending(
+        self, invocation: Invocation, packages: Sequence[Installed], *, asks: bool, traced: str
+    ) -> Invocation:
+        """Where it `asks`, it stands in for a listener. Exceptions are seen in code under `traced`."""
         self._log.write_bytes(b"")
         remove_tree(self._shims)
         self._shims.mkdir()
@@ -85,45 +92,29 @@ class Witness:
             shim.write_text(f'#!/bin/sh\n{tell}\nexec {path} "$@"\n')
             shim.chmod(0o755)
         modules = " ".join(name for each in packages for name in each.top_level)
-        settings |= {"LOG": str(self._log), "SOCKET": str(self._socket), "MODULES": modules}
+        settings = {"LOG": str(self._log), "MODULES": modules, "TRACED": traced}
+        settings["SOCKET"] = self._address if asks else ""
         variables = {f"PERF_BISECT_WITNESS_{name}": value for name, value in settings.items()}
         variables["PATH"] = os.pathsep.join([str(self._shims), invocation.env["PATH"]])
         return invocation.hooked(Path(witness.__file__).parent, variables)
 
-    @contextmanager
-    def answering(self, allow: Callable[[str, str], None]) -> Iterator[None]:
-        """`allow` gets each act and its path beforehand. What it raises is refused, and raised at the end."""
-        refusals: list[UserError] = []
+    def fileno(self) -> int:
+        return self._server.fileno()
 
-        class Handler(socketserver.StreamRequestHandler):
-            def handle(self) -> None:
-                kind, _, path = os.fsdecode(self.rfile.read()).partition("\0")
-                try:
-                    with explaining():
-                        allow(kind, path)
-                except UserError as error:
-                    refusals.append(error)
-                else:
-                    self.wfile.write(b"y")
+    def answer(self, decide: Decide) -> None:
+        with self._server.accept()[0] as line, line.makefile("rb") as question:
+            words = os.fsdecode(question.read()).split("\0")
+            if len(words) == 4:  # or else the run was ended in mid-question
+                kind, number, path, _ = words
+                act = opening(path, int(number)) if kind == "open" else Act(kind, path, bool(int(number)))
+                error = decide(act)
+                with suppress(ConnectionError):
+                    line.sendall(bytes([error]))
 
-        class Server(socketserver.UnixStreamServer):
-            request_queue_size = 128
-
-            def handle_error(self, *_: object) -> None:
-                log.debug(f"A question of the workload's got no answer: {sys.exception()!r}")
-
-        self._socket.unlink(missing_ok=True)
-        with Server(str(self._socket), Handler) as server:
-            threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
-            try:
-                yield
-            finally:
-                server.shutdown()
-        if refusals:
-            raise refusals[0]
-
-    def seen(self, environment: Path) -> Seen:
+    def seen(self, environment: Path, exempt: Collection[str]) -> Seen:
+        """Modules under the `exempt` places are left out."""
         events, words = defaultdict(set), os.fsdecode(self._log.read_bytes()).split("\0")
         for kind, text in zip(words[::2], words[1::2], strict=False):
-            events[kind].add(text)
+            if not (kind == "module" and is_within(os.path.normpath(text.partition(" ")[2]), exempt)):
+                events[kind].add(text)
         return Seen(events, environment)

@@ -3,13 +3,15 @@
 import json
 import os
 import signal
+import sys
 
 VARIABLE = "PERF_BISECT_TOGETHER"  # not an argument, since the runs' variables may be secrets
 
 
 def main() -> None:
     request = json.loads(os.environ.pop(VARIABLE))
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    if sys.platform == "linux":
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     streams = [
         (os.POSIX_SPAWN_OPEN, 0, request["stdin"], os.O_RDONLY, 0),
         (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),

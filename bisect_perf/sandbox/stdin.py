@@ -18,7 +18,7 @@ class StandardInput:
 
     def __init__(self, descriptor: int | None, path: Path) -> None:
         self._descriptor, self._path = descriptor, path
-        self._size = 0
+        self.file, self._size = str(path), 0
         self._offset: int | None = None  # in a file, whose own position is the caller's
         self._is_open = self._waited = False
         path.write_bytes(b"")
@@ -35,7 +35,7 @@ class StandardInput:
     def path(self) -> str:
         if self.is_partial and not self._size:
             self._path.write_bytes(b"\n")  # since reading nothing leaves no trace
-        return str(self._path) if self._size or self.is_partial else os.devnull
+        return self.file if self._size or self.is_partial else os.devnull
 
     def wait(self) -> None:
         if self.is_partial:

@@ -1,0 +1,1 @@
+"""Programs that run beside the workload or inside it."""

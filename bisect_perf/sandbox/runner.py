@@ -1,0 +1,208 @@
+"""Running the workload once."""
+
+import errno
+import json
+import os
+import re
+import selectors
+import shlex
+import shutil
+import signal
+import socket
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from subprocess import PIPE
+from typing import Protocol
+
+import psutil
+
+from bisect_perf.errors import UserError
+from bisect_perf.observer import log
+from bisect_perf.sandbox.acts import Act, Decide
+from bisect_perf.sandbox.inside import launcher, together
+from bisect_perf.sandbox.invocation import Invocation
+from bisect_perf.sandbox.syscalls import Listener
+from bisect_perf.system import process
+
+# Inherited by all that a run starts, so that children who left its process group can be found.
+MARK = "PERF_BISECT_RUN"
+MOST_LAUNCHERS = 3
+_TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n(?:\s.*\n)++([\w.]+)", re.MULTILINE)
+# Python's and rich's tracebacks, a wrong command line, and pytest's failures.
+_CRASH = re.compile(
+    r'Traceback \(most recent call last\)|^  File ".*", line \d+|^[Uu]sage: |^E   |^ERROR: |no tests ran'
+    r"|python[\d.]*: (No module named|can't open file|Error while finding)",
+    re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int
+    timed_out: bool = False
+    wall: float = 0
+    cpu: float = 0
+    memory: float = 0
+    stdout: str = ""
+    stderr: str = ""
+    read_input: bool = False
+
+    @property
+    def crashed(self) -> bool:
+        """Any other status may be a linter's way to say that it found something."""
+        if self.timed_out or not self.status:
+            return False
+        return not 0 < self.status < 126 or bool(_CRASH.search(f"{self.stdout}\n{self.stderr}"))
+
+    @property
+    def printed_exceptions(self) -> list[str]:
+        return [f"{name}, as a traceback shows" for name in _TRACEBACK.findall(self.stderr + self.stdout)]
+
+    def describe_failure(self) -> str:
+        if self.status < 0:
+            return f"was killed by signal {-self.status} ({signal.strsignal(-self.status)})"
+        return f"exited with status {self.status}"
+
+
+@dataclass(frozen=True)
+class Confinement:
+    command: tuple[str, ...] = ()  # which confines itself, and then becomes the launcher
+    listens: bool = False  # it sends the descriptor of a listener
+
+
+class Questions(Protocol):
+    """A source of them besides the kernel."""
+
+    def fileno(self) -> int: ...
+
+    def answer(self, decide: Decide) -> None: ...
+
+
+class Launcher:
+    """The small process that starts runs. They inherit its confinement, which so costs them no time."""
+
+    def __init__(self, confinement: Confinement) -> None:
+        with ExitStack() as stack:
+            self._line, theirs = socket.socketpair()
+            stack.enter_context(self._line)
+            command = [*confinement.command, sys.executable, "-I", "-S", launcher.__file__]
+            with theirs:
+                self._child = stack.enter_context(
+                    process.started(command, stdin=theirs.fileno(), stdout=PIPE)
+                )
+            descriptors = socket.recv_fds(self._line, 1, 1)[1] if confinement.listens else []
+            self._listeners = [stack.enter_context(closing(Listener(each))) for each in descriptors]
+            self._reply(_let_pass, None)
+            self.close, self.pid = stack.pop_all().close, self._child.pid
+
+    def ask(self, request: Mapping[str, object], decide: Decide, hook: Questions | None) -> dict[str, float]:
+        with suppress(BrokenPipeError):
+            self._line.sendall(f"{json.dumps(request)}\n".encode())
+        reply: dict[str, float] = json.loads(self._reply(decide, hook))
+        return reply
+
+    def _reply(self, decide: Decide, hook: Questions | None) -> bytes:
+        """Until it comes, the run's questions are answered."""
+        output = self._child.stdout
+        assert output
+        with selectors.DefaultSelector() as selector:
+            for source in filter(None, [output, hook, *self._listeners]):
+                selector.register(source, selectors.EVENT_READ)
+            while output not in (ready := [key.fileobj for key, _ in selector.select()]):
+                if hook and hook in ready:
+                    hook.answer(decide)
+                else:
+                    self._listeners[0].answer(decide, trusted=self._child.pid)
+        if not (line := output.readline()):
+            raise UserError("The process that starts the runs was killed.", "Run the same command to resume.")
+        return line
+
+
+def _let_pass(_: Act) -> int:
+    return 0
+
+
+class Runner:
+    """Runs write their output into `folder`, and any process that they leave in it is theirs."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._streams = {name: Path(folder, name) for name in ("stdout", "stderr")}
+        self._launchers: dict[Confinement, Launcher] = {}  # the last one used comes last
+
+    def run(
+        self,
+        invocation: Invocation,
+        timeout: float | None,
+        stdin: str = os.devnull,
+        confinement: Confinement = Confinement(),
+        decide: Decide = _let_pass,
+        hook: Questions | None = None,
+    ) -> Finished:
+        """What `decide` raises ends the run."""
+        name = invocation.argv[0]
+        if not (argv := _resolved(invocation)):
+            return Finished(127, stderr=f"{name}: command not found in this environment")
+        log.debug(f"$ {shlex.join(argv)}")
+        env = {**invocation.env, MARK: self._folder}
+        limit = process.within_deadline(timeout)
+        request = {"argv": argv, "cwd": str(invocation.cwd), "env": env, "timeout": limit, "stdin": stdin}
+        paths = {stream: str(path) for stream, path in self._streams.items()}
+        reply = self._ask(confinement, request | paths, decide, hook)
+        if "errno" in reply:
+            error = OSError(int(reply["errno"]), os.strerror(int(reply["errno"])), reply["filename"])
+            if error.errno == errno.ENOEXEC:
+                raise UserError(f"{name} cannot be executed.", "Put `python` before it.")
+            raise error
+        if reply["timed_out"] and limit != timeout:
+            raise process.Overdue
+        stdout, stderr = (
+            launcher.unroll(path.read_bytes(), int(reply[stream])).decode(errors="replace")
+            for stream, path in self._streams.items()
+        )
+        status, timed_out = int(reply["status"]), bool(reply["timed_out"])
+        usage = reply["wall"], reply["cpu"], reply["memory"]
+        return Finished(status, timed_out, *usage, stdout, stderr, bool(reply["read_input"]))
+
+    def close(self) -> None:
+        while self._launchers:
+            self._launchers.popitem()[1].close()
+
+    def _ask(
+        self, confinement: Confinement, request: Mapping[str, object], decide: Decide, hook: Questions | None
+    ) -> dict[str, float]:
+        own = self._launchers.pop(confinement, None) or Launcher(confinement)
+        self._launchers[confinement] = own
+        if len(self._launchers) > MOST_LAUNCHERS:
+            self._launchers.pop(next(iter(self._launchers))).close()
+        earlier = set(psutil.pids())
+
+        def kill_strays() -> None:
+            process.kill_marked(MARK, self._folder, parent=own.pid, folder=self._folder, spared=earlier)
+
+        try:
+            return own.ask(request, decide, hook)
+        except BaseException:
+            kill_strays()  # while their launcher lives to tell them by
+            self.close()
+            raise
+        finally:
+            kill_strays()
+
+
+def together_on_one_core(invocations: Sequence[Invocation], stdin: str) -> Invocation:
+    """It prints the status and the CPU time of each, as JSON."""
+    common = dict(set.intersection(*(set(each.env.items()) for each in invocations)))
+    runs = [(_resolved(each), dict(each.env.items() - common.items())) for each in invocations]
+    env = {"PATH": os.defpath, **common, together.VARIABLE: json.dumps({"runs": runs, "stdin": stdin})}
+    return replace(invocations[0], argv=(sys.executable, "-I", "-S", together.__file__), env=env)
+
+
+def _resolved(invocation: Invocation) -> list[str]:
+    """Empty where there is no such program."""
+    name, *arguments = invocation.argv
+    program = shutil.which(invocation.cwd / name if os.sep in name else name, path=invocation.env["PATH"])
+    return [str(program), *arguments] if program else []

@@ -1,0 +1,230 @@
+"""The sandbox's runs: a watched first one for each revision, and later ones that all start alike."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+from bisect_perf.observer import log
+from bisect_perf.sandbox import known
+from bisect_perf.sandbox.acts import CHANGES, CONNECT
+from bisect_perf.sandbox.downloads import Downloads
+from bisect_perf.sandbox.inputs import STDIN, Inputs
+from bisect_perf.sandbox.invocation import Invocation
+from bisect_perf.sandbox.leftovers import Files, Leftovers, Outcome
+from bisect_perf.sandbox.outside import NewTry
+from bisect_perf.sandbox.paths import is_bytecode, is_within
+from bisect_perf.sandbox.runner import Finished, together_on_one_core
+from bisect_perf.sandbox.shadows import Shadows
+from bisect_perf.sandbox.stage import Role, Stage, until_it_goes_through
+from bisect_perf.sandbox.state import State
+from bisect_perf.sandbox.touches import Touches
+from bisect_perf.sandbox.warden import NEARBY, Pretence, Warden
+from bisect_perf.sandbox.witness import Seen
+from bisect_perf.system.installed import Installed
+from bisect_perf.system.process import last_lines
+
+AGREEING_DRAWS = 6  # after which a state is taken to hold no luck
+
+
+@dataclass(frozen=True)
+class Watched:
+    finished: Finished
+    seen: Seen
+    left_state: bool
+    is_read_only: bool
+
+
+class Sandbox:
+    def __init__(self, stage: Stage, store: str, note: Callable[[str], None]) -> None:
+        self._stage, self._note, self.view = stage, note, stage.view
+        self.scratch = Path(
+            stage.folders.closed, "tool"
+        )  # for the tool's own files, which go with the sandbox
+        self.scratch.mkdir()
+        self.inputs = Inputs(stage.tree, stage.marks, stage.stdin)
+        self._downloads = Downloads(store, f"{stage.folders.closed}/downloads", stage.tree, stage.marks)
+        self._shadows, self._leftovers = Shadows(stage.tree, stage.view, note), Leftovers()
+        self._state_folders = (f"{stage.folders.closed}/states/{number}" for number in count())
+        # These three are by owner.
+        self._states: dict[str, State] = {}
+        self._drawn: dict[str, State] = {}
+        self._agreeing_draws: dict[str, int] = defaultdict(int)
+        self._holds_luck = False
+
+    def first_run(
+        self, invocation: Invocation, packages: Sequence[Installed], timeout: float | None, *, traced: bool
+    ) -> Watched:
+        """It finds no state, and what it creates becomes its owner's. It is repeated until it has met the
+        right world. With `traced`, exceptions that reach the workload's own code are seen.
+        """
+        hidden = set(self._leftovers.hidden)
+        watched = until_it_goes_through(partial(self._first_try, invocation, packages, timeout, traced))
+        if self._leftovers.hidden != hidden:  # the others were made in another world
+            for owner in self._states.keys() - {invocation.owner}:
+                self._states.pop(owner).drop()
+        self._tell_of_leftovers()
+        self.inputs.check()
+        return watched
+
+    def run(self, invocation: Invocation, timeout: float | None, *, drawn: bool = False) -> Finished:
+        """It finds exactly what its owner's first run left, or the last `draw`, and leaves nothing."""
+        if not (invocation.fresh or invocation.owner in self._states):
+            self.first_run(invocation, [], timeout, traced=False)
+        states = self._drawn if drawn and invocation.owner in self._drawn else self._states
+        role = Role(finds=None if invocation.fresh else states[invocation.owner])
+        return until_it_goes_through(lambda: self._stage.perform(invocation, timeout, role))[0]
+
+    def run_together(
+        self, invocations: Sequence[Invocation], timeout: float | None
+    ) -> tuple[Finished, list[tuple[int, float]]]:
+        """At once on one core, for runs that write nothing. Gives the status and CPU time of each too."""
+        together = together_on_one_core(invocations, self._stage.stdin.path())
+        whole = self.run(replace(together, fresh=True), timeout)
+        return whole, [] if whole.status else list(zip(*json.loads(whole.stdout), strict=True))
+
+    def needing_draws(self, owners: Collection[str]) -> set[str]:
+        """Of those that are compared, the ones whose state may hold luck that sets them apart."""
+        lucks = {owner: self._states[owner].luck for owner in owners if owner in self._states}
+        if len(lucks) == len(set(owners)) > 1 and len(set(lucks.values())) == 1:
+            return set()
+        doubtful = {
+            owner for owner in owners if self._holds_luck or self._agreeing_draws[owner] < AGREEING_DRAWS
+        }
+        return {owner for owner in doubtful if lucks.get(owner) != ""}
+
+    def draw(self, invocation: Invocation, timeout: float | None) -> Finished:
+        """Another run with no state, for a `drawn` run to start from."""
+        owner = invocation.owner
+        if owner not in self._states:
+            self.first_run(invocation, [], timeout, traced=False)
+
+        def attempt() -> Finished:
+            state = self._new_state(self._drawn, owner)
+            state.consulted = self._states[owner].consulted
+            return self._stage.perform(invocation, timeout, Role(leaves=state))[0]
+
+        finished = until_it_goes_through(attempt)
+        if not (finished.crashed or finished.timed_out):
+            self._holds_luck |= self._drawn[owner].luck != self._states[owner].luck
+            self._agreeing_draws[owner] += 1
+        return finished
+
+    def _first_try(
+        self, invocation: Invocation, packages: Sequence[Installed], timeout: float | None, traced: bool
+    ) -> Watched:
+        stage, state = self._stage, self._new_state(self._states, invocation.owner)
+        for path in self._unseen_temporary_files():
+            stage.outside.expect(path)
+        attended = self._attended(invocation, packages, stage.tree.root if traced else "")
+        finished, warden = stage.perform(attended, timeout, Role(leaves=state, is_watched=True))
+        works = not (finished.crashed or finished.timed_out)
+        if works:
+            self._downloads.collect(state)
+        seen = stage.witness.seen(invocation.python.parent.parent, self._shadows.thinned)
+        touches = Touches(stage, warden, seen, state)
+        self._take_input(finished, warden)
+        if self._shadows.remove(seen, packages, invocation.argv):
+            raise NewTry("the package's checkout was in the way")
+        if not finished.timed_out:
+            self._review(invocation, finished, warden, touches)
+        self.inputs.add(touches.inputs())
+        state.consulted = touches.consulted()
+        for place in warden.refused if works else ():
+            if place in warden.of("update"):
+                self._note(f"Runs may read {self.view.plain(place)}, but not change it. See --allow-write.")
+        exchange = [str(self.view.exchange)]
+        changed = [
+            each for each in warden.of(*CHANGES) if not (is_bytecode(each) or is_within(each, exchange))
+        ]
+        watched = Watched(finished, seen, state.holds_a_file, not (changed or state.holds_a_file))
+        if invocation.fresh:
+            self._new_state(self._states, invocation.owner)
+        return watched
+
+    def _attended(self, invocation: Invocation, packages: Sequence[Installed], traced: str) -> Invocation:
+        return self._stage.witness.attending(
+            invocation, packages, asks=not self._stage.guard.listens, traced=traced
+        )
+
+    def _new_state(self, states: dict[str, State], owner: str) -> State:
+        if owner in states:
+            states[owner].drop()
+        states[owner] = State(next(self._state_folders))
+        return states[owner]
+
+    def _unseen_temporary_files(self) -> list[str]:
+        """Without a listener, only the workload's text tells what other programs will make under /tmp."""
+        stage = self._stage
+        named = (place for place in self.view.named if not is_within(place, [stage.folders.open]))
+        new = (
+            path
+            for path in named
+            if not os.path.lexists(path) and os.path.dirname(path) in stage.marks.temporary
+        )
+        return [] if stage.guard.listens else list(new)
+
+    def _take_input(self, finished: Finished, warden: Warden) -> None:
+        stdin = self._stage.stdin
+        if finished.read_input or warden.of("read") & {"/proc/self/fd/0", "/dev/fd/0", stdin.file}:
+            was_partial = stdin.is_partial
+            stdin.wait()
+            self.inputs.paths.add(STDIN)
+            if stdin.path() != os.devnull:
+                self._note("Every run gets the standard input that perf-bisect was given.")
+            if was_partial:
+                raise NewTry("it reads its standard input")
+
+    def _review(self, invocation: Invocation, usual: Finished, warden: Warden, touches: Touches) -> None:
+        """Hide from all runs what is left over from the user's own."""
+        before = set(self._leftovers.hidden)
+        run = Outcome(not usual.crashed, self._states[invocation.owner].find)
+        trials: dict[str, State] = {}
+
+        def without(places: Files) -> Outcome:
+            log.debug(f"Trying without {', '.join(map(self.view.plain, sorted(places)[:10]))}")
+            tree = self._stage.tree
+            outside = [place for place in places if not tree.path_of(place)]
+            pretence = Pretence(outside, warden.of(CONNECT) & {NEARBY})
+            offline = replace(invocation, env={**invocation.env, **known.OFFLINE_VARIABLES})
+
+            def attempt() -> Finished:
+                role = Role(leaves=self._new_state(trials, ""), is_watched=True, pretence=pretence)
+                return self._stage.perform(self._attended(offline, [], ""), 60 + 50 * usual.wall, role)[0]
+
+            tree.hide(places)
+            finished = until_it_goes_through(attempt)
+            tree.reveal(places)
+            works = finished.status == usual.status and not (finished.crashed or finished.timed_out)
+            return Outcome(works, trials[""].find, last_lines(finished.stderr or finished.stdout, 2))
+
+        has_changed = self._leftovers.review(invocation.owner, run, touches.of_the_users(), without)
+        for state in trials.values():
+            state.drop()
+        if has_changed:
+            hidden, tree = self._leftovers.hidden, self._stage.tree
+            tree.reveal(before - hidden)
+            tree.hide(hidden - before)
+            self._stage.outside.hidden = {place for place in hidden if not tree.path_of(place)}
+            raise NewTry("some files may be left over from the user's own run")
+
+    def _tell_of_leftovers(self) -> None:
+        if names := self._leftovers.names(hidden=True):
+            self._note(f"Each revision makes its own in place of your {_some(names)}.")
+        if names := self._leftovers.names(hidden=False):
+            self._note(
+                f"All revisions use your {_some(names)}, since the workload would make something else there."
+            )
+        if names := sorted(map(self.view.plain, self._leftovers.untried)):
+            self._note(
+                f"Taken as input untried, though an earlier run of yours may have made it: {_some(names)}."
+            )
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 5:,} more" if names[5:] else ""
+    return ", ".join(names[:5]) + more
