@@ -71,7 +71,10 @@ class Guard:
             return Confinement()
         asked: dict[str, object] = {}
         if self.wall:
-            asked |= {"writable": [*writable, *_devices()], "logs": sorted(rights.logs)}
+            asked |= {
+                "writable": [*filter(os.path.exists, writable), *_devices()],
+                "logs": sorted(rights.logs),
+            }
         if self.listens:
             has_gaps = rights.openings or rights.logs or not self.wall
             heard = "changes" if has_gaps and rights.heard == "alterations" else rights.heard
@@ -81,22 +84,27 @@ class Guard:
 
 def find_guard(folders: Folders, marks: Landmarks) -> Guard:
     """The best one that is seen to work here."""
-    none = Guard("", False, frozenset([folders.open, *marks.allowed]))
-    if sys.platform == "darwin":
-        guards = [replace(none, wall="sandbox-exec", forbidden=_users_on_a_mac(folders, marks))]
-    else:
-        _load_cuda_driver()
-        guards = [
-            replace(none, wall="Landlock", listens=True),
-            replace(none, listens=True),
-            replace(none, wall="Landlock", writable=none.writable | {SHARED_MEMORY}),
-        ]
-    guard = next((each for each in guards if _works(each, folders)), none)
+    _load_cuda_driver()
+    *guards, none = possible_guards(folders, marks)
+    guard = next((each for each in guards if works(each, folders)), none)
     log.debug(f"The guard: {guard.wall or 'no wall'}, {'with' if guard.listens else 'without'} a listener.")
     return guard
 
 
-def _works(guard: Guard, folders: Folders) -> bool:
+def possible_guards(folders: Folders, marks: Landmarks) -> list[Guard]:
+    """The best first. The last is none at all."""
+    none = Guard("", False, frozenset([folders.open, *marks.allowed]))
+    if sys.platform == "darwin":
+        return [replace(none, wall="sandbox-exec", forbidden=_users_on_a_mac(folders, marks)), none]
+    return [
+        replace(none, wall="Landlock", listens=True),
+        replace(none, listens=True),
+        replace(none, wall="Landlock", writable=none.writable | {SHARED_MEMORY}),
+        none,
+    ]
+
+
+def works(guard: Guard, folders: Folders) -> bool:
     """The wall must refuse a write that the listener lets pass, and the listener must hear of it."""
     if guard.listens and not syscalls.SECCOMP:
         return False

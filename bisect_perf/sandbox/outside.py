@@ -68,6 +68,7 @@ class Outside:
     def set_aside(self, path: str) -> None:
         """For this run, a temporary file is not there, and what appears in its place is the run's."""
         if not is_within(path, self._borrowed):
+            self._open_around(path)
             os.rename(path, self._kept(path))
             self._made.add(path)
 

@@ -31,8 +31,9 @@ class Shadows:
             if is_needed or not self._tree.node(shadow):
                 continue
             self._tree.hide(str(each) for each in Path(shadow).parent.glob("*.*-info"))
-            tests = list(self._tests_in(shadow)) if shadow in ways_to(self._view.given) else []
-            if any(is_within(given, tests) or given in ways_to(tests) for given in self._view.given):
+            named = [place for place in self._view.named if is_within(place, [shadow])]
+            tests = list(self._tests_in(shadow)) if named else []
+            if any(is_within(place, tests) for place in named) or (tests and self._view.given & {*named}):
                 self._thin(shadow, tests)
                 self._note(
                     f"Runs see only the tests of {self._view.plain(shadow)}, and the installed package."

@@ -31,7 +31,7 @@ class View:
         )  # for files between the tool and runs, which are no state
         self.exchange.mkdir()
         self.given: set[str] = set()  # the places of its script and its arguments
-        self.named: set[str] = set()  # those, and all else that its text names
+        self.named: set[str] = set()  # those of all that its text names
         self._values: dict[tuple[str, str], str] = {}
         for path in marks.shelves:
             if is_within(path, [marks.home]):
@@ -70,8 +70,10 @@ class View:
     def arguments(self, words: Iterable[str], code: Iterable[str]) -> tuple[str, ...]:
         """The words with the user's absolute paths moved. What they and the code name is noted."""
         moved = [self._moved_word(word) for word in words]
-        self.given |= self._mentioned(moved, [], self.folders[:1])
-        self.named |= self.given | self._mentioned([], code, self.folders)
+        self.named |= self._mentioned(moved, [], self.folders[:1]) | self._mentioned([], code, self.folders)
+        values = {value.partition("::")[0] for word in moved for value in (word, word.partition("=")[2])}
+        cwd = self.place(self.folders[0])
+        self.given |= self.named & {self._found(os.path.join(cwd, value[:4096])) for value in values if value}
         if self._fills_named:
             for place in sorted(self.named):
                 self._fill(place)

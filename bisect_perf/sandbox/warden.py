@@ -64,13 +64,13 @@ class Warden:
 
     def _inside(self, act: Act, place: str) -> int:
         node = self.tree.node(place)
-        if node is None or act.kind in ("make", "replace"):
+        if node is None or act.kind == "make":
             return 0
         if act.kind == "list" or (act.kind == "read" and node.is_folder):
             self.tree.fill(place, "open")
         elif act.kind == "check" and act.follows and node.kind == "link":
             pass  # the link serves as well
-        elif act.kind == "remove" and node.kind == "link" and node.is_file:
+        elif act.kind in ("remove", "replace") and node.kind == "link" and node.is_file:
             pass  # only the link goes
         elif act.kind in LOOKS or (node.is_folder and act.kind != "move"):
             self.tree.offer(place)

@@ -1,17 +1,16 @@
 """Suites, run for real by the Python that runs the tests."""
 
 import os
-import subprocess
 import sys
 import textwrap
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from bisect_perf.workload.mirror.opening import open_mirror
 
 from bisect_perf.errors import UserError
 from bisect_perf.result import AsvSuite
+from bisect_perf.sandbox.opening import open_sandbox
 from bisect_perf.settings import Settings
 from bisect_perf.system.cache import Cache
 from bisect_perf.workload.suites.asv import AsvWorkload, read_configuration
@@ -104,15 +103,18 @@ class Project:
             (self.folder / name).write_text(textwrap.dedent(text))
 
     def open(self, kind, what):
-        self.mirror = self._stack.enter_context(open_mirror(Settings(directory=self.folder), self._cache, []))
-        self.workload = kind(what, self.mirror)
+        opening = open_sandbox(Settings(directory=self.folder), self._cache, [], print)
+        self.sandbox, self._has_run = self._stack.enter_context(opening), False
+        self.workload = kind(what, self.sandbox.view)
 
     def run(self, *wanted):
         variables = self.workload.suite.variables(wanted) | {"LOG": str(self.log)}
         run = self.workload.invocation(Path(sys.executable), variables)
-        with self.mirror.holding("revision"):
-            done = subprocess.run(run.argv, cwd=run.cwd, env=run.env, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
+        if self._has_run:
+            done = self.sandbox.run(run, None)
+        else:
+            done, self._has_run = self.sandbox.first_run(run, [], None, traced=False).finished, True
+        assert done.status == 0, done.stdout + done.stderr
         return answers_in(done.stdout)
 
 

@@ -4,7 +4,7 @@ import pty
 import pytest
 
 from bisect_perf.errors import UserError
-from bisect_perf.workload import stdin
+from bisect_perf.sandbox import stdin
 
 ECHO = "import sys\nprint(repr(sys.stdin.read()))"
 
@@ -31,7 +31,7 @@ def test_a_pipe_whose_input_comes_after_the_start(desk, pipe):
     pipe[1].close()
 
     assert [desk.first(), desk.again()] == ["'rows'"] * 2
-    assert "<stdin>" in desk.isolation.new_inputs()
+    assert "<stdin>" in desk.sandbox.inputs.new_digests()
 
 
 def test_a_silent_pipe_is_not_waited_for_unless_it_is_read(desk, pipe, monkeypatch):

@@ -1,3 +1,4 @@
+import json
 import os
 import sys
 import time
@@ -7,13 +8,13 @@ import psutil
 import pytest
 
 from bisect_perf.sandbox.invocation import Invocation
-from bisect_perf.sandbox.runner import Runner
+from bisect_perf.sandbox.runner import Runner, together_on_one_core
 from bisect_perf.system import process
 
 
 @pytest.fixture
 def run(tmp_path):
-    with closing(Runner(tmp_path)) as runner:
+    with closing(Runner(str(tmp_path))) as runner:
 
         def run(code, timeout=None):
             argv = (sys.executable, "-S", "-c", code)
@@ -71,11 +72,26 @@ def test_signals_and_bytes_that_are_no_text(run):
 
 
 @pytest.mark.parametrize(
-    "env", ["None", pytest.param("{}", marks=pytest.mark.skipif(sys.platform != "linux", reason="prctl"))]
+    "options",
+    [
+        "env={}",
+        "cwd='/'",
+        pytest.param("env={}, cwd='/'", marks=pytest.mark.skipif(sys.platform != "linux", reason="prctl")),
+    ],
 )
-def test_a_daemon_does_not_outlive_its_run(run, env):
+def test_a_daemon_does_not_outlive_its_run(desk, options):
+    sleeper = "[sys.executable, '-c', 'import time; time.sleep(99)']"
+    desk.script(
+        f"import subprocess, sys\nprint(subprocess.Popen({sleeper}, start_new_session=True, {options}).pid)"
+    )
+
+    with suppress(psutil.NoSuchProcess):
+        assert psutil.Process(int(desk.first())).status() == psutil.STATUS_ZOMBIE
+
+
+def test_a_daemon_whose_variables_are_hidden_is_known_by_its_folder(run):
     finished = run(
-        f"import subprocess as s\nprint(s.Popen(['/bin/sleep', '99'], start_new_session=True, env={env}).pid)"
+        "import subprocess as s\nprint(s.Popen(['/bin/sleep', '99'], start_new_session=True, env={}).pid)"
     )
 
     with suppress(psutil.NoSuchProcess):
@@ -111,7 +127,7 @@ def test_runs_on_a_shared_core_have_only_their_own_variables(tmp_path):
         for own in ({"OWN": "3", "PATH": "/"}, {})
     ]
 
-    with closing(Runner(tmp_path)) as runner:
-        _, each = runner.run_together(runs, None, os.devnull)
+    with closing(Runner(str(tmp_path))) as runner:
+        statuses, _ = json.loads(runner.run(together_on_one_core(runs, os.devnull), None).stdout)
 
-    assert [status for status, _ in each] == [3, 0]
+    assert statuses == [3, 0]
