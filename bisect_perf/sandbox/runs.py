@@ -42,9 +42,7 @@ class Watched:
 class Sandbox:
     def __init__(self, stage: Stage, store: str, note: Callable[[str], None]) -> None:
         self._stage, self._note, self.view = stage, note, stage.view
-        self.scratch = Path(
-            stage.folders.closed, "tool"
-        )  # for the tool's own files, which go with the sandbox
+        self.scratch = Path(stage.folders.closed, "tool")  # for the tool's own passing files
         self.scratch.mkdir()
         self.inputs = Inputs(stage.tree, stage.marks, stage.stdin)
         self._downloads = Downloads(store, f"{stage.folders.closed}/downloads", stage.tree, stage.marks)

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-import bisect_perf
 from bisect_perf.errors import UserError
 from bisect_perf.observer import log
 from bisect_perf.sandbox import known
@@ -107,7 +106,7 @@ class Stage:
         installation = Path(os.path.realpath(invocation.python)).parent.parent
         tools = [
             sys.prefix,
-            *bisect_perf.__path__,
+            os.path.dirname(__file__),
             str(self.view.exchange),
             f"{self.folders.short}/{self.view.exchange.name}",
         ]

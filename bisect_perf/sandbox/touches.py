@@ -109,6 +109,10 @@ class Touches:
         is_the_tools = is_within(path, [stage.folders.open, stage.folders.closed, stage.marks.tools])
         if is_the_tools or path in stage.outside.rights.logs or is_within(path, stage.outside.hidden):
             return False
+        if is_within(path, known.SYSTEM) and not (
+            stage.marks.is_temporary(path) or is_within(path, stage.marks.project)
+        ):
+            return False
         is_a_program = os.path.isfile(path) and os.access(path, os.X_OK)
         return os.access(path, os.W_OK) and (stage.marks.is_temporary(path) or not is_a_program)
 

@@ -1,4 +1,4 @@
-"""python -m benchmarks.mirror: what it costs to keep runs apart, in folders of several sizes."""
+"""python -m benchmarks.sandbox: what it costs to keep runs apart, in folders of several sizes."""
 
 import json
 import os
