@@ -5,7 +5,7 @@ import os
 from bisect_perf.sandbox.entries import discard, is_real_folder
 from bisect_perf.sandbox.landmarks import Landmarks
 from bisect_perf.sandbox.paths import is_within, outermost
-from bisect_perf.sandbox.state import State
+from bisect_perf.sandbox.state import Snapshot
 from bisect_perf.sandbox.tree import Tree
 from bisect_perf.system.upkeep import move
 
@@ -19,7 +19,7 @@ class Downloads:
             if os.path.isdir(store + path):
                 self._show(tree.root + path, store + path)
 
-    def collect(self, state: State) -> None:
+    def collect(self, state: Snapshot) -> None:
         """Takes them out of the state."""
         paths = filter(None, map(self._tree.path_of, [*state.tops, *state.folders()]))
         for path in outermost(filter(self._marks.is_download, paths)):

@@ -22,13 +22,13 @@ _FICLONE = 0x40049409
 
 
 @dataclass(slots=True, eq=False)
-class Node:
+class FileNode:
     origin: str  # which has its content
     kind: Kind
     status: os.stat_result  # the origin's
     target: str = ""  # of a symlink
     stamp: tuple[int, ...] = _MISSING  # of its place, while no run has changed that
-    children: dict[str, "Node"] = field(default_factory=dict)
+    children: dict[str, "FileNode"] = field(default_factory=dict)
 
     @property
     def is_folder(self) -> bool:
@@ -43,7 +43,7 @@ class Node:
         """It could become private, and has not yet."""
         return self.kind in ("link", "absent") and (self.is_folder or self.is_file)
 
-    def walk(self, place: str) -> Iterator[tuple[str, "Node"]]:
+    def walk(self, place: str) -> Iterator[tuple[str, "FileNode"]]:
         pending = [(place, self)]
         while pending:
             place, node = pending.pop()
@@ -85,9 +85,9 @@ def take_after(status: os.stat_result, place: str) -> None:
     os.utime(place, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-def scan(origin: str) -> Node:
+def scan(origin: str) -> FileNode:
     """Of files that runs made. Sockets and pipes are left out, since their other ends are gone."""
-    node = Node(origin, "copy", os.lstat(origin))
+    node = FileNode(origin, "copy", os.lstat(origin))
     if stat.S_ISLNK(node.status.st_mode):
         node.kind, node.target = "symlink", os.readlink(origin)
     elif node.is_folder:
@@ -101,7 +101,7 @@ def scan(origin: str) -> Node:
     return node
 
 
-def put(node: Node, place: str, before_copying: Callable[[Node], None] = lambda _: None) -> None:
+def put(node: FileNode, place: str, before_copying: Callable[[FileNode], None] = lambda _: None) -> None:
     if node.kind == "copy":
         before_copying(node)
     if node.kind == "copy":
@@ -115,7 +115,7 @@ def put(node: Node, place: str, before_copying: Callable[[Node], None] = lambda 
     settle(node, place)
 
 
-def settle(node: Node, place: str) -> None:
+def settle(node: FileNode, place: str) -> None:
     """Note how it stands."""
     if node.kind in ("folder", "copy"):
         take_after(node.status, place)
@@ -123,10 +123,10 @@ def settle(node: Node, place: str) -> None:
 
 
 def restore(
-    node: Node,
+    node: FileNode,
     place: str,
     take: Callable[[str], None],
-    before_copying: Callable[[Node], None] = lambda _: None,
+    before_copying: Callable[[FileNode], None] = lambda _: None,
 ) -> None:
     """Undo a run within a folder. `take` moves away each place that it created."""
     is_changed = stamp_at(place) != node.stamp

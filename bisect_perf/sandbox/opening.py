@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from bisect_perf.sandbox.enclosure import Enclosure
 from bisect_perf.sandbox.folders import own_folders
 from bisect_perf.sandbox.guard import find_guard
 from bisect_perf.sandbox.landmarks import find_landmarks
 from bisect_perf.sandbox.outside import Outside
 from bisect_perf.sandbox.runner import Runner
 from bisect_perf.sandbox.runs import Sandbox
-from bisect_perf.sandbox.stage import Stage
 from bisect_perf.sandbox.stdin import StandardInput
 from bisect_perf.sandbox.tree import Tree
 from bisect_perf.sandbox.view import View
@@ -41,5 +41,5 @@ def open_sandbox(
         stdin = StandardInput(settings.stdin, Path(folders.closed, "stdin"))
         with closing(Witness(Path(folders.short, view.exchange.name))) as witness:
             outside = Outside(marks, guard, folders)
-            stage = Stage(tree, view, outside, guard, marks, folders, runner, stdin, witness)
-            yield Sandbox(stage, str(cache.entry("downloads", "by-workloads")), note)
+            enclosure = Enclosure(tree, view, outside, guard, marks, folders, runner, stdin, witness)
+            yield Sandbox(enclosure, str(cache.entry("downloads", "by-workloads")), note)

@@ -13,6 +13,7 @@ from bisect_perf.observer import log
 from bisect_perf.sandbox import known
 from bisect_perf.sandbox.acts import CHANGES, CONNECT
 from bisect_perf.sandbox.downloads import Downloads
+from bisect_perf.sandbox.enclosure import Enclosure, Role, until_it_goes_through
 from bisect_perf.sandbox.inputs import STDIN, Inputs
 from bisect_perf.sandbox.invocation import Invocation
 from bisect_perf.sandbox.leftovers import Files, Leftovers, Outcome
@@ -20,8 +21,7 @@ from bisect_perf.sandbox.outside import NewTry
 from bisect_perf.sandbox.paths import is_bytecode, is_within
 from bisect_perf.sandbox.runner import Finished, together_on_one_core
 from bisect_perf.sandbox.shadows import Shadows
-from bisect_perf.sandbox.stage import Role, Stage, until_it_goes_through
-from bisect_perf.sandbox.state import State
+from bisect_perf.sandbox.state import Snapshot
 from bisect_perf.sandbox.touches import Touches
 from bisect_perf.sandbox.warden import NEARBY, Pretence, Warden
 from bisect_perf.sandbox.witness import Seen
@@ -40,17 +40,19 @@ class Watched:
 
 
 class Sandbox:
-    def __init__(self, stage: Stage, store: str, note: Callable[[str], None]) -> None:
-        self._stage, self._note, self.view = stage, note, stage.view
-        self.scratch = Path(stage.folders.closed, "tool")  # for the tool's own passing files
+    def __init__(self, enclosure: Enclosure, store: str, note: Callable[[str], None]) -> None:
+        self._enclosure, self._note, self.view = enclosure, note, enclosure.view
+        self.scratch = Path(enclosure.folders.closed, "tool")  # for the tool's own passing files
         self.scratch.mkdir()
-        self.inputs = Inputs(stage.tree, stage.marks, stage.stdin)
-        self._downloads = Downloads(store, f"{stage.folders.closed}/downloads", stage.tree, stage.marks)
-        self._shadows, self._leftovers = Shadows(stage.tree, stage.view, note), Leftovers()
-        self._state_folders = (f"{stage.folders.closed}/states/{number}" for number in count())
+        self.inputs = Inputs(enclosure.tree, enclosure.marks, enclosure.stdin)
+        self._downloads = Downloads(
+            store, f"{enclosure.folders.closed}/downloads", enclosure.tree, enclosure.marks
+        )
+        self._shadows, self._leftovers = Shadows(enclosure.tree, enclosure.view, note), Leftovers()
+        self._state_folders = (f"{enclosure.folders.closed}/states/{number}" for number in count())
         # These three are by owner.
-        self._states: dict[str, State] = {}
-        self._drawn: dict[str, State] = {}
+        self._states: dict[str, Snapshot] = {}
+        self._drawn: dict[str, Snapshot] = {}
         self._agreeing_draws: dict[str, int] = defaultdict(int)
         self._holds_luck = False
 
@@ -75,13 +77,13 @@ class Sandbox:
             self.first_run(invocation, [], timeout, traced=False)
         states = self._drawn if drawn and invocation.owner in self._drawn else self._states
         role = Role(finds=None if invocation.fresh else states[invocation.owner])
-        return until_it_goes_through(lambda: self._stage.perform(invocation, timeout, role))[0]
+        return until_it_goes_through(lambda: self._enclosure.perform(invocation, timeout, role))[0]
 
     def run_together(
         self, invocations: Sequence[Invocation], timeout: float | None
     ) -> tuple[Finished, list[tuple[int, float]]]:
         """At once on one core, for runs that write nothing. Gives the status and CPU time of each too."""
-        together = together_on_one_core(invocations, self._stage.stdin.path())
+        together = together_on_one_core(invocations, self._enclosure.stdin.path())
         whole = self.run(replace(together, fresh=True), timeout)
         return whole, [] if whole.status else list(zip(*json.loads(whole.stdout), strict=True))
 
@@ -104,7 +106,7 @@ class Sandbox:
         def attempt() -> Finished:
             state = self._new_state(self._drawn, owner)
             state.consulted = self._states[owner].consulted
-            return self._stage.perform(invocation, timeout, Role(leaves=state))[0]
+            return self._enclosure.perform(invocation, timeout, Role(leaves=state))[0]
 
         finished = until_it_goes_through(attempt)
         if not (finished.crashed or finished.timed_out):
@@ -115,16 +117,16 @@ class Sandbox:
     def _first_try(
         self, invocation: Invocation, packages: Sequence[Installed], timeout: float | None, traced: bool
     ) -> Watched:
-        stage, state = self._stage, self._new_state(self._states, invocation.owner)
+        enclosure, state = self._enclosure, self._new_state(self._states, invocation.owner)
         for path in self._unseen_temporary_files():
-            stage.outside.expect(path)
-        attended = self._attended(invocation, packages, stage.tree.root if traced else "")
-        finished, warden = stage.perform(attended, timeout, Role(leaves=state, is_watched=True))
+            enclosure.outside.expect(path)
+        attended = self._attended(invocation, packages, enclosure.tree.root if traced else "")
+        finished, warden = enclosure.perform(attended, timeout, Role(leaves=state, is_watched=True))
         works = not (finished.crashed or finished.timed_out)
         if works:
             self._downloads.collect(state)
-        seen = stage.witness.seen(invocation.python.parent.parent, self._shadows.thinned)
-        touches = Touches(stage, warden, seen, state)
+        seen = enclosure.witness.seen(invocation.python.parent.parent, self._shadows.thinned)
+        touches = Touches(enclosure, warden, seen, state)
         self._take_input(finished, warden)
         if self._shadows.remove(seen, packages, invocation.argv):
             raise NewTry("the package's checkout was in the way")
@@ -145,29 +147,29 @@ class Sandbox:
         return watched
 
     def _attended(self, invocation: Invocation, packages: Sequence[Installed], traced: str) -> Invocation:
-        return self._stage.witness.attending(
-            invocation, packages, asks=not self._stage.guard.listens, traced=traced
+        return self._enclosure.witness.attending(
+            invocation, packages, asks=not self._enclosure.guard.listens, traced=traced
         )
 
-    def _new_state(self, states: dict[str, State], owner: str) -> State:
+    def _new_state(self, states: dict[str, Snapshot], owner: str) -> Snapshot:
         if owner in states:
             states[owner].drop()
-        states[owner] = State(next(self._state_folders))
+        states[owner] = Snapshot(next(self._state_folders))
         return states[owner]
 
     def _unseen_temporary_files(self) -> list[str]:
         """Without a listener, only the workload's text tells what other programs will make under /tmp."""
-        stage = self._stage
-        named = (place for place in self.view.named if not is_within(place, [stage.folders.open]))
+        enclosure = self._enclosure
+        named = (place for place in self.view.named if not is_within(place, [enclosure.folders.open]))
         new = (
             path
             for path in named
-            if not os.path.lexists(path) and os.path.dirname(path) in stage.marks.temporary
+            if not os.path.lexists(path) and os.path.dirname(path) in enclosure.marks.temporary
         )
-        return [] if stage.guard.listens else list(new)
+        return [] if enclosure.guard.listens else list(new)
 
     def _take_input(self, finished: Finished, warden: Warden) -> None:
-        stdin = self._stage.stdin
+        stdin = self._enclosure.stdin
         if finished.read_input or warden.of("read") & {"/proc/self/fd/0", "/dev/fd/0", stdin.file}:
             was_partial = stdin.is_partial
             stdin.wait()
@@ -181,18 +183,18 @@ class Sandbox:
         """Hide from all runs what is left over from the user's own."""
         before = set(self._leftovers.hidden)
         run = Outcome(not usual.crashed, self._states[invocation.owner].find)
-        trials: dict[str, State] = {}
+        trials: dict[str, Snapshot] = {}
 
         def without(places: Files) -> Outcome:
             log.debug(f"Trying without {', '.join(map(self.view.plain, sorted(places)[:10]))}")
-            tree = self._stage.tree
+            tree = self._enclosure.tree
             outside = [place for place in places if not tree.path_of(place)]
             pretence = Pretence(outside, warden.of(CONNECT) & {NEARBY})
             offline = replace(invocation, env={**invocation.env, **known.OFFLINE_VARIABLES})
 
             def attempt() -> Finished:
                 role = Role(leaves=self._new_state(trials, ""), is_watched=True, pretence=pretence)
-                return self._stage.perform(self._attended(offline, [], ""), 60 + 50 * usual.wall, role)[0]
+                return self._enclosure.perform(self._attended(offline, [], ""), 60 + 50 * usual.wall, role)[0]
 
             tree.hide(places)
             finished = until_it_goes_through(attempt)
@@ -204,10 +206,10 @@ class Sandbox:
         for state in trials.values():
             state.drop()
         if has_changed:
-            hidden, tree = self._leftovers.hidden, self._stage.tree
+            hidden, tree = self._leftovers.hidden, self._enclosure.tree
             tree.reveal(before - hidden)
             tree.hide(hidden - before)
-            self._stage.outside.hidden = {place for place in hidden if not tree.path_of(place)}
+            self._enclosure.outside.hidden = {place for place in hidden if not tree.path_of(place)}
             raise NewTry("some files may be left over from the user's own run")
 
     def _tell_of_leftovers(self) -> None:

@@ -5,13 +5,22 @@ import os
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 
-from bisect_perf.sandbox.entries import Node, discard, is_real_folder, put, restore, scan, settle, stamp_at
+from bisect_perf.sandbox.entries import (
+    FileNode,
+    discard,
+    is_real_folder,
+    put,
+    restore,
+    scan,
+    settle,
+    stamp_at,
+)
 from bisect_perf.sandbox.paths import is_bytecode, is_within
 from bisect_perf.system.cache import file_digest
 from bisect_perf.system.upkeep import move, writable
 
 
-class State:
+class Snapshot:
     """The original lies in `folder`, out of the runs' reach. They get a copy, which is mended after each."""
 
     def __init__(self, folder: str) -> None:
@@ -19,8 +28,8 @@ class State:
         os.makedirs(self._original)
         self.consulted: Collection[str] = ("/",)  # the places that the first run looked at
         self._taken: set[str] = set()
-        self._laid: list[tuple[str, Node]] = []
-        self._parked: dict[Node, str] = {}
+        self._laid: list[tuple[str, FileNode]] = []
+        self._parked: dict[FileNode, str] = {}
 
     def take(self, place: str) -> None:
         if os.path.islink(place) or os.path.isfile(place) or os.path.isdir(place):
@@ -93,16 +102,16 @@ class State:
         discard(self._folder)
 
     @cached_property
-    def _top(self) -> Node:
+    def _top(self) -> FileNode:
         return scan(self._original)
 
-    def _files(self) -> Iterator[tuple[str, Node]]:
+    def _files(self) -> Iterator[tuple[str, FileNode]]:
         """Besides bytecode, which every Python leaves."""
         return (
             (place, node) for place, node in self._top.walk("") if node.is_file and not is_bytecode(place)
         )
 
-    def _put(self, place: str, node: Node) -> None:
+    def _put(self, place: str, node: FileNode) -> None:
         self._laid.append((place, node))
         with writable(os.path.dirname(place)):
             if parked := self._parked.pop(node, ""):

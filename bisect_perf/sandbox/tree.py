@@ -13,7 +13,7 @@ from typing import Literal
 from bisect_perf.errors import UserError
 from bisect_perf.sandbox import known
 from bisect_perf.sandbox.entries import (
-    Node,
+    FileNode,
     clone,
     copy_file,
     discard,
@@ -38,13 +38,13 @@ class Tree:
 
     def __init__(self, root: str, spare: str, marks: Landmarks, is_guarded: Callable[[str], bool]) -> None:
         self.root, self._spare, self._marks, self._is_guarded = root, spare, marks, is_guarded
-        self.hidden: dict[str, Node] = {}  # by place
+        self.hidden: dict[str, FileNode] = {}  # by place
         self.substitutes: set[str] = set()
         self.changes = 0  # how often something became private
         self._names = (f"{spare}/{number}" for number in count())
         self._bytes_left = min(BYTES_IN_ALL, shutil.disk_usage(spare).free // 4)
         self._filled: set[tuple[str, str]] = set()
-        self._nodes = {root: Node("/", "absent", os.stat("/"))}  # by place
+        self._nodes = {root: FileNode("/", "absent", os.stat("/"))}  # by place
         self._open(root)
 
     def path_of(self, place: str) -> str:
@@ -53,7 +53,7 @@ class Tree:
             return place.removeprefix(self.root) or "/"
         return ""
 
-    def node(self, place: str) -> Node | None:
+    def node(self, place: str) -> FileNode | None:
         return self._nodes.get(place)
 
     def resolve(self, place: str, *, follow: bool = True) -> str:
@@ -140,7 +140,7 @@ class Tree:
         origin = next(self._names)
         with open(origin, "w", encoding="utf-8") as file:
             file.write(text)
-        self._set(place, Node(origin, "copy", os.stat(origin)))
+        self._set(place, FileNode(origin, "copy", os.stat(origin)))
         self.substitutes.add(place)
 
     def graft(self, place: str, origin: str) -> None:
@@ -210,12 +210,12 @@ class Tree:
             self._make_folder(parent)
         self.offer(parent)
         if place not in self._nodes:
-            self._set(place, Node(self._spare, "folder", os.stat(self._spare)))
+            self._set(place, FileNode(self._spare, "folder", os.stat(self._spare)))
 
     def _adopt(self, folder: str, name: str, origin: str) -> None:
         place = f"{folder}/{name}"
         try:
-            node = Node(origin, "link" if self._is_guarded(origin) else "absent", os.lstat(origin))
+            node = FileNode(origin, "link" if self._is_guarded(origin) else "absent", os.lstat(origin))
             if origin in self._marks.allowed or not (node.is_file or node.is_folder):
                 node.kind, node.target = "symlink", self._target_of(origin, node)
         except OSError:
@@ -224,7 +224,7 @@ class Tree:
             put(node, place)
         self._nodes[place] = self._nodes[folder].children[name] = node
 
-    def _target_of(self, origin: str, node: Node) -> str:
+    def _target_of(self, origin: str, node: FileNode) -> str:
         if not stat.S_ISLNK(node.status.st_mode):
             return origin
         target = os.readlink(origin)
@@ -233,7 +233,7 @@ class Tree:
         )
         return self.root + target if is_users else target
 
-    def _set(self, place: str, node: Node | None) -> None:
+    def _set(self, place: str, node: FileNode | None) -> None:
         folder, name = os.path.split(place)
         if old := self._nodes[folder].children.pop(name, None):
             for each, _ in old.walk(place):
@@ -285,7 +285,7 @@ class Tree:
                 with open(name, "wb") as file:
                     file.write(text)
 
-    def _keep_original(self, node: Node) -> None:
+    def _keep_original(self, node: FileNode) -> None:
         """A file that has to be copied again is kept apart from the user's later edits, if it is small."""
         if not node.origin.startswith(f"{self._spare}/"):
             try:

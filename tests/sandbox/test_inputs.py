@@ -127,11 +127,11 @@ def test_an_evicted_file_is_not_read_unless_a_run_wants_it(desk, monkeypatch):
 
     def lstat(path, real=os.lstat, **options):
         return (
-            Evicted(real(path)) if "cloud" in os.path.basename(os.fsdecode(path)) else real(path, **options)
+            Evicted(real(path)) if "evicted" in os.path.basename(os.fsdecode(path)) else real(path, **options)
         )
 
     copied, listed, copy, listdir = [], [], shutil.copyfile, os.listdir
-    for name in ("cloud.pdf", "cloud folder/file", "wanted from the cloud"):
+    for name in ("evicted.pdf", "evicted folder/file", "evicted but wanted"):
         desk.write(name, "text")
     monkeypatch.setattr(os, "lstat", lstat)
     monkeypatch.setattr(
@@ -139,9 +139,9 @@ def test_an_evicted_file_is_not_read_unless_a_run_wants_it(desk, monkeypatch):
     )
     monkeypatch.setattr(os, "listdir", lambda path: listed.append(path) or listdir(path))
 
-    assert desk.script("print(open('wanted from the cloud').read())").first() == "text"
-    assert {os.path.basename(path) for path in copied + listed if "cloud" in str(path)} == {
-        "wanted from the cloud"
+    assert desk.script("print(open('evicted but wanted').read())").first() == "text"
+    assert {os.path.basename(path) for path in copied + listed if "evicted" in str(path)} == {
+        "evicted but wanted"
     }
 
 

@@ -15,7 +15,7 @@ from bisect_perf.errors import UserError
 from bisect_perf.observer import log
 from bisect_perf.sandbox import known
 from bisect_perf.sandbox.acts import Act
-from bisect_perf.sandbox.entries import Node, discard, is_real_folder, put, restore
+from bisect_perf.sandbox.entries import FileNode, discard, is_real_folder, put, restore
 from bisect_perf.sandbox.folders import Folders
 from bisect_perf.sandbox.guard import Guard, Rights
 from bisect_perf.sandbox.invocation import Invocation
@@ -23,7 +23,7 @@ from bisect_perf.sandbox.landmarks import Landmarks
 from bisect_perf.sandbox.outside import NewTry, Outside, refusal
 from bisect_perf.sandbox.paths import is_within, ways_to
 from bisect_perf.sandbox.runner import Finished, Runner
-from bisect_perf.sandbox.state import State
+from bisect_perf.sandbox.state import Snapshot
 from bisect_perf.sandbox.stdin import StandardInput
 from bisect_perf.sandbox.tree import Tree
 from bisect_perf.sandbox.view import TEMPORARY, View
@@ -40,14 +40,14 @@ _DENIED = re.compile(r"(?i)permission denied|operation not permitted|read-?only 
 class Role:
     """What one run finds, and what becomes of what it creates."""
 
-    finds: State | None = None
-    leaves: State | None = None
+    finds: Snapshot | None = None
+    leaves: Snapshot | None = None
     is_watched: bool = False  # each look at a file is heard, which takes time
     pretence: Pretence | None = None
 
 
 @dataclass
-class Stage:
+class Enclosure:
     tree: Tree
     view: View
     outside: Outside
@@ -60,7 +60,7 @@ class Stage:
 
     def __post_init__(self) -> None:
         self._temporary_place = f"{self.folders.open}/{TEMPORARY}"
-        self._temporary = Node("", "folder", os.stat(self.folders.closed))
+        self._temporary = FileNode("", "folder", os.stat(self.folders.closed))
         put(self._temporary, self._temporary_place)
         self._hears_changes = False  # of timed runs too, since one has met a file that was not yet copied
         self._is_wary = False  # so for the next run alone, since the last one may have
