@@ -71,6 +71,7 @@ class CompareOptions(VerifyOptions, total=False):
 
 class BisectOptions(CompareOptions, total=False):
     check_latest: Annotated[bool, WHAT, "", "Also say whether the newest code is still slow."]
+    thorough: Annotated[bool, WHAT, "", "Search the rest of the gap until it is explained, however long."]
     undo: Annotated[bool, RESULTS, "", "Also find the smallest patch that takes the slowdown out."]
     skip: Annotated[Several, BUILDS, "REV..REV", "Commits not to test."]
     no_profile: Annotated[bool, RESULTS, "", "Profile neither for suspects nor for the report."]
@@ -109,6 +110,7 @@ def settings_from(
         arguments=arguments,
         asv=asv,
         undo=bool(keywords.get("undo")),
+        thorough=bool(keywords.get("thorough")),
         yes=bool(keywords.get("yes")),
         fresh=bool(keywords.get("fresh")),
         allow_write=tuple(map(_allowed, many("--allow-write"))),

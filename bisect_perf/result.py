@@ -13,6 +13,7 @@ Basis = Literal["parent", "undo"]
 
 # Stands for a secret. A word in a shell, an address and Python alike, so that whatever held one still parses.
 REDACTED = "__REDACTED__"
+BUILT_IN = ("wall", "cpu", "memory")  # the metrics that every run has, whatever it prints
 LOCAL_BUILD = "(local build)"  # ends the pin of a package that was built from files on the machine
 
 # `verify` hands these to git, uv and the file system, so none may pass for an option or leave its folder.
@@ -95,7 +96,7 @@ class Source(Record):
 
 
 class Undo(Record):
-    """The Python files were changed back, as from one commit to an older one."""
+    """The shipped files were changed as from one commit to another."""
 
     repository: Argument
     older: Hash
@@ -195,10 +196,12 @@ class Culprit(Effect):
     metric: str = ""  # the one that it was found by, and that its figures are of; "" for the result's own
     kind: CulpritKind = "code"
     package: str
-    together_with: list[str] = []
+    together_with: list[str] = []  # packages without whose change it was seen to be harmless
+    moved_with: list[str] = []  # those that could not be tried apart from it, and are not accused
     releases: tuple[str, str] | None = None
     commits: list[Hash] = []
     evidence: Basis = "parent"  # timed against what came before it, or undone on a published wheel
+    is_suspect: bool = False  # its undo cannot rule out that a later commit switched its code on
     share: float
     before: str  # ids of the two revisions whose comparison decided
     after: str
@@ -220,6 +223,7 @@ class Suspect(Record):
     before: str
     after: str
     candidates: Count
+    ratio: float | None = None  # after over before, from runs that only steered
 
 
 class Advice(Record):
@@ -296,7 +300,7 @@ class Result(Answer):
     advice: list[Advice] = []
     min_effect: float = 0.03
     confidence: float = 0.95  # of every interval
-    false_blame_bound: float = 0  # the chance, over the whole run, of naming an innocent commit
+    false_blame_bound: float = 0  # the chance of naming an innocent commit; 0 where a culprit is a suspect
 
     revisions: list[Revision] = []
     samples: list[Sample] = []

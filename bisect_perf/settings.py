@@ -94,6 +94,7 @@ class Settings:
     releases_only: bool = False
     check_latest: bool = False
     undo: bool = False
+    thorough: bool = False
     fail_if_slower: bool = False  # the only question of a comparison
     profile: bool = True
     timeout: float | None = None

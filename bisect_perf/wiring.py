@@ -1,57 +1,54 @@
 """Opens the parts of one investigation, hands them to its outline, and delivers the result."""
 
-import os
 import resource
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from bisect_perf.builds.table import read_build_table, read_patch
+from bisect_perf.delivery.writing import Delivery
 from bisect_perf.environments.factory import environments_for
 from bisect_perf.environments.frozen import is_frozen, read_frozen
 from bisect_perf.environments.rounds import open_cluster
 from bisect_perf.environments.spec import Package
-from bisect_perf.errors import UserError, explaining
+from bisect_perf.errors import explaining
 from bisect_perf.history.catalog import Catalog
 from bisect_perf.investigation.bisection import bisect
 from bisect_perf.investigation.comparison import compare
-from bisect_perf.investigation.disclosed import as_it_ran
+from bisect_perf.investigation.context import Context
 from bisect_perf.investigation.ends.package import choose_package
 from bisect_perf.investigation.ends.sides import Side, repository_among
 from bisect_perf.investigation.ends.suite import with_its_suite
-from bisect_perf.investigation.narrow.profiling import LocalProfiler
+from bisect_perf.investigation.guess.profiling import LocalProfiler
 from bisect_perf.investigation.notes import Notes
-from bisect_perf.investigation.record import recorded
 from bisect_perf.investigation.verification import Claim, verify
 from bisect_perf.machine.crowding import Crowding
-from bisect_perf.machine.description import describe_machine, machine_identity
+from bisect_perf.machine.description import machine_identity
 from bisect_perf.machine.pacing import Pacer
-from bisect_perf.measure.budget import Budget
-from bisect_perf.measure.executor import LocalExecutor
-from bisect_perf.measure.journal import journal_key, open_journal
+from bisect_perf.measure.executors.shared_core import SharedCore
+from bisect_perf.measure.executors.whole import WholeRuns
 from bisect_perf.measure.measurer import Measurer
-from bisect_perf.measure.preloading import preloading
 from bisect_perf.measure.preparing import Preparer
+from bisect_perf.measure.revisions import Revisions
+from bisect_perf.measure.samples.journal import open_journal
+from bisect_perf.measure.samples.limits import Limits
+from bisect_perf.measure.samples.migration import adopt_journals, earlier_key
+from bisect_perf.measure.samples.question import journal_key
 from bisect_perf.observer import Observer
 from bisect_perf.report.debug_log import DebugLog
 from bisect_perf.report.disclosure import issue_disclosure
 from bisect_perf.report.files import (
     check_destination,
     destinations,
-    folder_for,
-    write_log,
-    write_patches,
-    write_reports,
 )
-from bisect_perf.report.privacy import scrub
-from bisect_perf.report.remedies import patch_files
 from bisect_perf.result import Result
-from bisect_perf.sandbox.inputs import STDIN
 from bisect_perf.sandbox.opening import open_sandbox
 from bisect_perf.sandbox.view import View
+from bisect_perf.search.engine import Search
 from bisect_perf.settings import Settings
 from bisect_perf.system.cache import Cache
+from bisect_perf.system.preloading import preloading
 from bisect_perf.system.upkeep import enforce_cap
 from bisect_perf.system.uv_settings import read_uv_settings
 from bisect_perf.workload.command import CommandWorkload
@@ -74,12 +71,12 @@ def investigate(given: Settings, observer: Observer, claim: Claim | None = None)
     with ExitStack() as stack:
         keep = stack.enter_context
         keep(_many_open_files())
-        cache, budget = keep(closing(Cache())), Budget(given.max_time, given.max_runs)
+        cache, limits = keep(closing(Cache())), Limits(given.max_time, given.max_runs)
         notes = Notes(observer, given.command_line)
         with Catalog(cache, read_uv_settings(({}, given.directory), []), observer) as catalog:
             given = with_its_suite(given, catalog, notes)
         sandbox = keep(open_sandbox(given, cache, destinations(given.output, given.json), notes.add))
-        scratch, inputs = sandbox.scratch, sandbox.inputs
+        scratch = sandbox.scratch
         workload = _workload(given, sandbox.view, observer)
         needs, settings = workload.needs, _completed(given, workload, repository_among(sides))
         debug_log = keep(DebugLog(settings, cache.root, workload.stored().files.values()))
@@ -100,60 +97,55 @@ def investigate(given: Settings, observer: Observer, claim: Claim | None = None)
         environments = environments_for(package, frozen, settings, catalog, scratch)
         sources, files = environments.sources, workload.stored().files
 
-        key = journal_key(given, settings.build, files, environments.venvs.build_key, machine_identity())
-        journal = keep(open_journal(cache, key, inputs.digest))
+        where = (environments.venvs.build_key, machine_identity())
+        key = journal_key(settings, files, *where)
+        adopt_journals(cache, earlier_key(given, settings.build, files, *where), key)
+        journal = keep(open_journal(cache, key, sandbox.inputs.digest))
         if journal.changed_input:
             observer.note(f"An unfinished run is not resumed, since {journal.changed_input} has changed.")
         if journal.earlier_runs:
             observer.note(f"Resuming an unfinished run, with its {journal.earlier_runs} samples.")
         pacer = keep(Pacer.for_this_machine(settings, observer.waiting))
-        executor = LocalExecutor(
+        executor = WholeRuns(
             workload,
             settings,
             sandbox,
             pacer,
             cache,
             observer,
-            budget.elapsed,
+            limits.elapsed,
             wait_for_quiet,
             Crowding(observer.note),
         )
         cluster = keep(open_cluster(settings.cluster, sources, scratch)) if settings.cluster else None
         preparer = Preparer(environments, cache, journal, observer, cluster)
-        measurer = Measurer(preparer, executor, journal, budget, observer, settings.timeout)
+        revisions = Revisions(preparer, limits, observer, pacer.after_build)
+        measurer = Measurer(
+            revisions, executor, SharedCore(executor), journal, limits, observer, settings.timeout
+        )
+        profiler = LocalProfiler(executor, measurer) if settings.profile else None
+        context = Context(needs, sources, measurer, Search(measurer, journal.seed), notes, profiler)
+        delivery = Delivery(context, executor, debug_log)
+        context = replace(context, publish=delivery.so_far)
 
         if claim:
-            answer = verify(claim, needs, sources, measurer, notes)
+            answer = verify(claim, context)
         elif sides:
-            answer = compare(sides, needs, sources, measurer, notes)
+            answer = compare(sides, context)
         else:
-            profiler = LocalProfiler(executor, measurer) if settings.profile else None
-            answer = bisect(profiler, needs, sources, measurer, notes)
+            answer = bisect(context)
 
-        error = budget.stop and budget.stop.error
+        error = limits.stop.error if limits.stop else None
         if isinstance(error, Exception) and not answer.sides:
             # What failed at an end may be mended outside the script, and must then be tried anew.
-            if journal.earlier_runs <= len(measurer.samples):
+            if journal.earlier_runs <= len(measurer.book.samples):
                 journal.discard()
             raise error
-        if budget.stop:
-            limits = "" if error else ", with higher limits if you like"
-            notes.advise(f"Run the same command to go on from here{limits}.")
-        first = executor.invocation(measurer.ready(answer.sides[0])) if answer.sides else None
-        machine = describe_machine(first.python, first.env) if first else describe_machine()
-        read, thermal = inputs.paths | journal.inputs, pacer.summary()
-        stored = as_it_ran(workload.stored(), sandbox.view.folders, read)
-        stored.reads_input = STDIN in read and inputs.stdin.path() != os.devnull
-        whole = recorded(answer, stored, machine, thermal, sources, measurer, notes)
-        result = scrub(whole)
-        try:
-            _deliver(result, patch_files(whole), settings, measurer, debug_log, observer)
-        finally:  # the first error is the one to tell, as on a full disk
-            if isinstance(error, UserError):
-                error.result = result
-            if error:
-                raise error
-        if not budget.stop:
+        if limits.stop:
+            higher = "" if error else ", with higher limits if you like"
+            notes.advise(f"Run the same command to go on from here{higher}.")
+        result = delivery.final(answer, error)
+        if not limits.stop:
             journal.discard()
     enforce_cap(cache)  # now that nothing of this run is in use
     return result
@@ -184,26 +176,6 @@ def _completed(given: Settings, workload: Workload, repository: str) -> Settings
         )
         build = build.over(table)
     return replace(given, build=build, repository=given.repository or repository)
-
-
-def _deliver(
-    result: Result,
-    patches: Mapping[str, str],
-    settings: Settings,
-    measurer: Measurer,
-    debug_log: DebugLog,
-    observer: Observer,
-) -> None:
-    """`patches` are not scrubbed, or git would not take them."""
-    folder = folder_for(settings.output)
-    debug_log.belongs_in(folder)
-    with observer.reporting(result, folder):
-        write_reports(result, folder, settings.json)
-        if folder:
-            write_patches(patches, folder)
-        for revision in result.revisions:
-            if folder and revision.log and (fault := measurer.faults.get(revision.id)):
-                write_log(folder / revision.log, fault.log, fault.details, debug_log.scrubbed)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Print the calibration table: python -m benchmarks.calibration [--trials N] [SCENARIO...]"""
+"""Print the calibration table: python -m benchmarks.calibration [--trials N] [--thorough] [SCENARIO...]"""
 
 import argparse
 import time
@@ -6,7 +6,7 @@ from collections import Counter
 from statistics import median
 
 from benchmarks.calibration.scenarios import SCENARIOS
-from bisect_perf.search.engine import FALSE_BLAME_BOUND
+from bisect_perf.search.stats.proving import FALSE_BLAME_BOUND
 
 
 def main() -> None:
@@ -14,6 +14,7 @@ def main() -> None:
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(SCENARIOS))
     parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--thorough", action="store_true")
     options = parser.parse_args()
     if unknown := set(options.scenarios) - set(SCENARIOS):
         parser.error(f"no such scenario: {', '.join(sorted(unknown))}")
@@ -23,7 +24,10 @@ def main() -> None:
     )
     started, everything = time.process_time(), []
     for name in options.scenarios or SCENARIOS:
-        trials = [SCENARIOS[name].trial(options.first_seed + seed) for seed in range(options.trials)]
+        trials = [
+            SCENARIOS[name].trial(options.first_seed + seed, thorough=options.thorough)
+            for seed in range(options.trials)
+        ]
         everything += trials
         scores, runs = Counter(trial.score for trial in trials), sorted(trial.runs for trial in trials)
         costs = (median(runs), runs[len(runs) * 9 // 10], median(trial.builds for trial in trials))

@@ -18,13 +18,16 @@ from bisect_perf.history.catalog import Catalog
 from bisect_perf.history.releases import Release, ReleaseFile
 from bisect_perf.investigation.bisection import bisect
 from bisect_perf.investigation.comparison import compare
+from bisect_perf.investigation.context import Context
 from bisect_perf.investigation.ends.sides import Side
 from bisect_perf.investigation.notes import Notes
-from bisect_perf.measure.budget import Budget
-from bisect_perf.measure.journal import Journal, RunRecord
 from bisect_perf.measure.measurer import Measurer
 from bisect_perf.measure.preparing import Preparer
+from bisect_perf.measure.revisions import Revisions
+from bisect_perf.measure.samples.journal import Journal, RunRecord
+from bisect_perf.measure.samples.limits import Limits
 from bisect_perf.observer import Observer
+from bisect_perf.search.engine import Search
 from bisect_perf.settings import Settings
 from bisect_perf.system.cache import Cache
 from bisect_perf.system.uv import Uv
@@ -32,6 +35,11 @@ from bisect_perf.workload.metrics import Reading
 from bisect_perf.workload.protocol import Needs
 
 ANY_WHEEL = ReleaseFile("", frozenset([Tag("py3", "none", "any")]))
+
+
+class NoSharedCore:
+    def run_block(self, plan):
+        return [RunRecord(position=at, started=0, seconds=1) for at in range(len(plan.environments))]
 
 
 class Fakes:
@@ -44,31 +52,43 @@ class Fakes:
         self.versions = {}  # by package
         self.cost = self.stale_cost = None  # the second, if given, is that of incremental builds
         self.broken, self.compiled = set(), set()
-        self.undone = lambda older, newer: None  # the version that an undo gives, if it changes anything
+
+    def undone(self, older, newer, base):
+        """The version that an undo gives, if it changes anything."""
 
     def bisect(self, good, bad, profiler=None, **given):
-        return bisect(
-            profiler, *self._parts(Settings(good=good, bad=bad, python=sys.executable, **given), [good, bad])
-        )
+        settings = Settings(good=good, bad=bad, python=sys.executable, **given)
+        return bisect(self._context(settings, [good, bad], profiler))
 
     def compare(self, *sides, **given):
-        return compare(
-            [*map(Side.parse, sides)], *self._parts(Settings(sides=sides, python=sys.executable, **given), [])
-        )
+        settings = Settings(sides=sides, python=sys.executable, **given)
+        return compare([*map(Side.parse, sides)], self._context(settings, []))
 
-    def _parts(self, settings, ends):
+    def _context(self, settings, ends, profiler=None):
         cache, observer = Cache(self.folder / "cache"), Observer()
+        self.shown = []  # each note, with the runs made by then
+        observer.note = lambda text: self.shown.append((text, len(self.measurer.book.samples)))
         catalog = Catalog(cache, None, observer)
         catalog.releases = lambda name: [
             Release(Version(v), (ANY_WHEEL,)) for v in self.versions.get(name, [])
         ]
         frozen = {end: read_frozen(Path(end)) for end in ends if end.endswith(".txt")}
         sources = Sources(settings, Package("" if frozen else "lib"), frozen, catalog, Uv({}))
-        journal, budget = Journal(self.folder / "journal"), Budget(None, settings.max_runs)
+        journal, limits = Journal(self.folder / "journal"), Limits(None, settings.max_runs)
         journal.seed = self.seed
-        self.measurer = Measurer(Preparer(self, cache, journal, observer), self, journal, budget, observer)
-        self.notes = Notes(observer)
-        return Needs(self.folder), sources, self.measurer, self.notes
+        revisions = Revisions(Preparer(self, cache, journal, observer), limits, observer, lambda: None)
+        self.measurer = Measurer(revisions, self, NoSharedCore(), journal, limits, observer, settings.timeout)
+        self.notes, self.published = Notes(observer), []
+        self.context = Context(
+            Needs(self.folder),
+            sources,
+            self.measurer,
+            Search(self.measurer, self.seed),
+            self.notes,
+            profiler,
+            lambda answer, notes: self.published.append((answer, len(self.measurer.book.samples))),
+        )
+        return self.context
 
     # As the environments
 
@@ -86,7 +106,8 @@ class Fakes:
 
     def _version(self, origin):
         if isinstance(origin, Undone):
-            return self.undone(origin.older, origin.newer) or self._version(origin.base)
+            base = self._version(origin.base)
+            return self.undone(origin.older, origin.newer, base) or base
         return origin.hash if isinstance(origin, Commit) else origin.version
 
     def make(self, spec):
@@ -104,12 +125,6 @@ class Fakes:
 
     # As the executor
 
-    def after_build(self):
-        pass
-
-    def run_together(self, plan):
-        return [RunRecord(position=at, started=0, seconds=1) for at in range(len(plan.environments))]
-
     def run_block(self, plan):
         self.plans.append(plan)
         runs = []
@@ -122,5 +137,5 @@ class Fakes:
             others = self.others(**versions)
             asked = {name: own for name, own in others.items() if name in (plan.metrics or others)}
             readings = asked if self.is_a_suite else readings | others
-            runs.append(plan.completed(RunRecord(position=position, started=0, seconds=1, readings=readings)))
+            runs.append(plan.checked(RunRecord(position=position, started=0, seconds=1, readings=readings)))
         return runs

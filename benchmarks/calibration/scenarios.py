@@ -18,11 +18,13 @@ class Scenario:
     machine: on.Machine = on.calm
     timer: Timer = fine_timer
 
-    def trial(self, seed: int) -> Trial:
+    def trial(self, seed: int, *, thorough: bool = False) -> Trial:
         world = self.history(random.Random(f"history/{seed}"))
         scatter = 0 if self.machine is on.exact else BUILD_SCATTER
         return investigate(
-            SimulatedSampler(world, self.machine, seed, timer=self.timer, scatter=scatter), seed
+            SimulatedSampler(world, self.machine, seed, timer=self.timer, scatter=scatter),
+            seed,
+            thorough=thorough,
         )
 
 
@@ -37,7 +39,7 @@ def leak_counter(cost: float) -> Run:
 
 
 def impatient_timer(cost: float) -> Run:
-    return Run({METRIC: min(cost, 50)}, timed_out=cost > 50)
+    return Run({METRIC: min(cost, 50)}, bounded=frozenset([METRIC] if cost > 50 else []))
 
 
 def _step(*effects: float) -> Callable[[random.Random], World]:

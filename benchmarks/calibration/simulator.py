@@ -3,17 +3,18 @@
 import math
 import random
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
+from benchmarks.calibration.locating import locate, min_effects
 from benchmarks.calibration.machines import Machine
 from benchmarks.calibration.worlds import World
 from bisect_perf.search.engine import Search
-from bisect_perf.search.sampler import CPU_TIME, OutOfBudget, Progress, Purpose, Run, Untestable
+from bisect_perf.search.sampler import CPU_TIME, Progress, Purpose, Run, Stopped, Untestable
+from bisect_perf.search.stats.comparison import ENDS
 
 METRIC = "time"
-MIN_EFFECT = 0.03
 CRASHES = 3  # runs before a crashing revision is given up
 OVERHEAD, CPU_NOISE = 0.3, 0.02  # CPU time outside the metric; its standard deviation on a crowded machine
 
@@ -60,7 +61,7 @@ class SimulatedSampler:
         self, order: Sequence[str], purpose: Purpose, metrics: Sequence[str], may_cut: Sequence[bool] = ()
     ) -> list[Run]:
         if self.runs + len(order) > self._most_runs:
-            raise OutOfBudget
+            raise Stopped
         for revision in order:
             if revision not in self.built:
                 raise AssertionError(f"{revision} was run without being prepared")
@@ -89,6 +90,9 @@ class SimulatedSampler:
     def run_seconds(self) -> float:
         return 0.5
 
+    def spent_seconds(self) -> float:
+        return self.runs * self.run_seconds() + len(self.built) * self._build_seconds
+
     def narrowed(self, progress: Progress | None) -> None:
         self.progress += [progress] if progress else []
 
@@ -113,17 +117,22 @@ class Trial:
     builds: int
 
 
-def investigate(sampler: SimulatedSampler, seed: int) -> Trial:
+def investigate(sampler: SimulatedSampler, seed: int, *, thorough: bool = False) -> Trial:
     """Judge the ends, then locate, as the command does. "wrong" is false blame or a false outcome."""
-    world, search = sampler.world, Search(sampler, MIN_EFFECT, seed)
-    judge = partial(search.judge_ends, world.older, world.newer, [METRIC], watched=["wall", "memory"])
-    ends, named, is_gradual = judge(strict=False)[METRIC], [], False
-    if ends.verdict == "slower":
-        gap = math.log(ends.estimate.ratio)
-        *_, findings = search.locate(world.history(), METRIC, gap=gap, seeking="slowdown")
-        named, is_gradual = [set(step.suspects) for step in findings.steps], findings.gradual
-        if ends.tentative and not named:
-            ends = judge()[METRIC]
+    world, search = sampler.world, Search(sampler, seed)
+    sides = search.side_by_side([world.older, world.newer], [METRIC], min_effects(METRIC), ENDS)
+    named, is_gradual = [], False
+    with suppress(Stopped):
+        if not sides.glance():
+            sides.settle(hasty=True)
+        if (hasty := sides.judgements()[METRIC]).verdict == "slower":
+            found = locate(
+                search, world.history(), [METRIC], math.log(hasty.estimate.ratio), thorough=thorough
+            )
+            named, is_gradual = [set(step.suspects) for step in found.steps], found.gradual
+        if not named:
+            sides.settle()
+    ends = sides.judgements()[METRIC]
     unnamed = {"same": "no-regression", "slower": "gradual" if is_gradual else "inconclusive"}
     outcome = "found" if named else unnamed.get(ends.verdict, "inconclusive")
 

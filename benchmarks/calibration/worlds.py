@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from bisect_perf.search.graph import Graph, with_hints
+from bisect_perf.search.steer.graph import Graph, with_hints
 
 
 @dataclass

@@ -100,13 +100,14 @@ def verify(result: ResultFile, **options: Any) -> None:
 @taking("output")
 def report(result: ResultFile, **options: Any) -> None:
     """Render a result's reports again."""
-    from bisect_perf.report.files import check_destination, folder_for, write_reports
+    from bisect_perf.report.files import add_to_step_summary, check_destination, folder_for, write_reports
     from bisect_perf.report.privacy import scrub
 
     stored, output = scrub(api.load_result(result)), _with_output(options).output
     check_destination(output, None)
     with Terminal().reporting(stored, folder := folder_for(output)):
         write_reports(stored, folder)
+        add_to_step_summary(folder)
 
 
 @other_commands.command()

@@ -45,7 +45,7 @@ class Environments:
         whole = spec.at(spec.undone.base)
         base = self._made.get(whole.build_id) or self.make(whole)
         assert base.package
-        files = undone_files(self.sources.repository(base.package.name).git, base.package, spec.undone)
+        files = undone_files(self.sources.repository(base.package.name), base.package, spec.undone)
         return Environment(spec, self.venvs.altered(base.venv, base.package, files), None)
 
     def _make(self, spec: Spec) -> Environment:

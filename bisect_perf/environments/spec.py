@@ -55,7 +55,7 @@ class WorkingTree:
 
 @dataclass(frozen=True)
 class Undone:
-    """A release or a build whose Python files are changed back as from one commit to an older one."""
+    """A release or a build whose shipped files are changed as from one commit to another."""
 
     base: Published | Commit
     older: str

@@ -102,11 +102,14 @@ class Venvs:
                 write_manifest(path)
         return Venv(path, pins, stamps, fresh=health != "whole")
 
-    def altered(self, base: Venv, package: Installed, files: Mapping[str, str | None]) -> Venv:
-        """A copy with other text in those files of the package, or without them."""
+    def altered(self, base: Venv, package: Installed, files: Mapping[str, bytes | None]) -> Venv:
+        """A copy with other content in those files of the package, or without them."""
         if not files:
             return replace(base, fresh=False)
-        stamp = digest(base.path.name, files)
+        hashes = {
+            file: None if new is None else hashlib.sha256(new).hexdigest() for file, new in files.items()
+        }
+        stamp = digest(base.path.name, hashes)
         path = self.cache.entry("environments", stamp)
         with self.cache.writing(path):
             if health_of(path) != "whole":

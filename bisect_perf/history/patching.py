@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from bisect_perf.history.repository import ONLY_CODE
+from bisect_perf.history.undoing import take_out
 from bisect_perf.system.git import Git, patch_forms
 from bisect_perf.system.process import CommandFailed
 
 _RANGES = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
-_CHANGE = re.compile(r":(\d+) \d+ (\w+) (\w+) \w+\0([^\0]+)\0")
-_RENAME = re.compile(r"R\d+\0([^\0]+)\0([^\0]+)\0")
+GONE = "0"  # the mode of a file that is removed
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def with_hunks(git: Git, commit: str, hunks: Iterable[Hunk]) -> str:
         lines = _lines(git.read(commit, path) or "")
         for hunk in reversed(list(own)):
             lines[hunk.start : hunk.stop] = hunk.lines
-        entries.append(f"{mode} {git.store(''.join(lines))}\t{path}\0")
+        entries.append(f"{mode} {git.store(''.join(lines).encode())}\t{path}\0")
     with git.staging(commit) as index:
         index.run("update-index", "-z", "--index-info", stdin="".join(entries))
         return index.commit_staged(commit)
@@ -54,30 +54,35 @@ def patch_between(git: Git, older: str, newer: str) -> str:
 
 
 def undoing_hunks(git: Git, parent: str, commit: str, target: str) -> list[Hunk]:
-    """What takes the commit's code out of the target.
-
-    Where later commits changed the same lines, theirs stay. Added files stay too, since those may use them.
-    """
-    changes = _CHANGE.findall(git.run("diff-tree", "-r", "-z", "--no-renames", parent, commit, *ONLY_CODE))
-    moved = git.run("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", commit, target)
-    renamed, files = dict(_RENAME.findall(moved)), git.tree(target)[0]
-    changes = [(mode, old, new, renamed.get(path, path)) for mode, old, new, path in changes]
-    texts = git.texts({blob for _, old, new, path in changes for blob in (old, new, files.get(path, ""))})
-    hunks = []
-    for mode, old, new, path in changes:
-        before, after, present = (texts.get(blob, "") for blob in (old, new, files.get(path, "")))
-        if not mode.startswith("100") or re.search("[\0\ufffd]", before + after + present):
-            continue  # it was added, or is no text
-        if path in files:
-            hunks += _hunks(git, path, mode, present, git.merged(present, after, before))
-        elif new not in texts:  # the commit removed it
-            hunks.append(Hunk(path, 0, 0, tuple(_lines(before)), mode))
+    """What takes the commit's code out of the target, as far as a patch in UTF-8 can."""
+    files, hunks = git.tree(target)[0], []
+    undone = take_out(git, target, parent, commit, ONLY_CODE)
+    texts = git.texts([files.get(path, "") for path in undone])
+    for path, file in undone.items():
+        present, wanted = (
+            texts.get(files.get(path, ""), ""),
+            file.content.decode(errors="replace") if file else "",
+        )
+        if re.search("[\0\ufffd]", present + wanted):
+            continue
+        if file and path in files:
+            hunks += _hunks(git, path, file.mode, present, wanted)
+        else:
+            hunks.append(
+                Hunk(path, 0, len(_lines(present)), tuple(_lines(wanted)), file.mode if file else GONE)
+            )
     return hunks
 
 
 def _hunks(git: Git, path: str, mode: str, old: str, new: str) -> list[Hunk]:
     diff = git.run(
-        "diff", "--no-ext-diff", "--text", "-U0", "--inter-hunk-context=0", git.store(old), git.store(new)
+        "diff",
+        "--no-ext-diff",
+        "--text",
+        "-U0",
+        "--inter-hunk-context=0",
+        git.store(old.encode()),
+        git.store(new.encode()),
     )
     lines, hunks = _lines(new), []
     for ranges in _RANGES.findall(diff):

@@ -12,7 +12,7 @@ from packaging.version import Version
 
 from bisect_perf.errors import UserError
 from bisect_perf.history.tags import version_tags
-from bisect_perf.search.graph import Graph, with_hints
+from bisect_perf.search.steer.graph import Graph, with_hints
 from bisect_perf.system import git, process
 from bisect_perf.system.addresses import local_path, public_address
 from bisect_perf.system.cache import Cache, digest

@@ -2,86 +2,72 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from dataclasses import dataclass
 from itertools import permutations
 
-from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Spec
-from bisect_perf.investigation.cold import COLD, OUTWEIGHS, TRYING_COLD, afresh, cold_gap
+from bisect_perf.investigation.cold import afresh, why_afresh
+from bisect_perf.investigation.conclusion import could_hide, unanswered
+from bisect_perf.investigation.context import Context
 from bisect_perf.investigation.ends.failures import failure_at
 from bisect_perf.investigation.ends.sides import Side, running_sides
-from bisect_perf.investigation.judging import (
-    TRIFLING_BYTES,
-    WALL,
-    judged_metrics,
-    metrics_of,
-    search_for,
-    unanswered,
-    watched_metrics,
-)
-from bisect_perf.investigation.notes import Notes
-from bisect_perf.measure.measurer import Measurer
+from bisect_perf.investigation.ranking import asked_metrics, leading, metrics_of, min_effects, worst_first
 from bisect_perf.observer import log
 from bisect_perf.result import Answer, Comparison
-from bisect_perf.search.engine import Search
-from bisect_perf.search.sampler import OutOfBudget, Untestable
-from bisect_perf.search.verdicts import Judgement
-from bisect_perf.settings import Settings
-from bisect_perf.workload.protocol import Needs
+from bisect_perf.search.sampler import Untestable
+from bisect_perf.search.stats.comparison import GATE, SIDES, SideBySide
+from bisect_perf.search.stats.evidence import Judgement
 
 
-def compare(
-    sides: Sequence[Side],
-    needs: Needs,
-    sources: Sources,
-    measurer: Measurer,
-    notes: Notes,
-) -> Answer:
-    settings = sources.settings
-    search = Search(measurer, settings.min_effect, measurer.seed)
-    with measurer.budget.until_stopped():
-        notes.observer.stage(f"Setting up {len(sides)} sides")
+@dataclass(frozen=True)
+class Lineup:
+    specs: Sequence[Spec]
+    asked: Sequence[str]
+    sides: SideBySide
+
+    @property
+    def judgements(self) -> list[dict[str, Judgement]]:
+        """Of each later side against the first."""
+        return [self.sides.judgements(side) for side in range(1, len(self.specs))]
+
+
+def compare(sides: Sequence[Side], context: Context) -> Answer:
+    settings, lineup = context.settings, None
+    with context.measurer.limits.until_stopped():
+        context.observer.stage(f"Setting up {len(sides)} sides")
         try:
-            specs = running_sides(sides, needs, sources, measurer, notes)
-            notes.observer.stage(f"Comparing {len(sides)} sides")
-            asked, judgements = _judged(specs, settings, search, measurer, notes)
-            gap = _widest_gap(judgements)
-            first_gap = max(cold_gap(*pair, settings, measurer) for pair in permutations(specs, 2))
-            if first_gap > OUTWEIGHS * gap:
-                search = search_for(first_gap, settings.min_effect, measurer)
-                notes.observer.stage(TRYING_COLD)
-                with suppress(OutOfBudget):
-                    cold = _judged(afresh(specs), settings, search, measurer, notes)
-                    if _widest_gap(cold[1]) > OUTWEIGHS * gap:
-                        specs, (asked, judgements) = afresh(specs), cold
-                        notes.add(COLD)
+            specs = context.revisions.trusted(running_sides(sides, context))
+            if why := why_afresh(list(permutations(specs, 2)), context):
+                specs = afresh(specs)
+                context.notes.add(why)
+            if settings.build.patches:
+                context.notes.add(
+                    "The patch was applied to every side that is built from source and that it fits."
+                )
+            context.observer.stage(f"Comparing {len(sides)} sides")
+            lineup = _lined_up(specs, context)
+            lineup.sides.settle(on_look=lambda: _show(lineup, context))
         except Untestable as error:
-            raise failure_at(error.revision, "--side", needs, measurer) from error
-        if settings.build.patches:
-            notes.add("The patch was applied to every side that is built from source and that it fits.")
-        return compared(specs, asked, judgements, measurer, notes, is_gate=settings.fail_if_slower)
-    return unanswered(measurer)
+            lineup = None
+            raise failure_at(error.revision, "--side", context) from error
+    return compared(lineup, lineup.judgements if lineup else [], context)
 
 
-def _judged(
-    specs: Sequence[Spec], settings: Settings, search: Search, measurer: Measurer, notes: Notes
-) -> tuple[list[str], Sequence[Mapping[str, Judgement]]]:
-    runs = [measurer.first_run(spec) for spec in specs]
-    asked = judged_metrics(runs, settings, notes)
+def _lined_up(specs: Sequence[Spec], context: Context) -> Lineup:
+    settings, runs = context.settings, [context.measurer.first_run(spec) for spec in specs]
+    asked, goal = asked_metrics(runs, settings, context.notes), GATE if settings.fail_if_slower else SIDES
+    sides = context.search.side_by_side(
+        [spec.id for spec in specs], asked, min_effects(asked, runs[0], settings), goal
+    )
+    return Lineup(specs, asked, sides)
 
-    def show(judgements: Sequence[Mapping[str, Judgement]]) -> None:
-        rows = [
-            (name, spec, each)
-            for spec, side in zip(specs[1:], judgements, strict=True)
-            for name, each in side.items()
-        ]
-        rows.sort(key=lambda row: -abs(math.log(row[2].estimate.ratio)))
-        notes.observer.standing([(f"{spec.label}: {name}", _figure(each)) for name, spec, each in rows])
 
-    ids, watched = [spec.id for spec in specs], watched_metrics(asked, runs[0], settings)
-    peaks = [run.readings["memory"].value for run in runs if "memory" in watched]
-    watched = [name for name in watched if name != "memory" or max(peaks) - min(peaks) >= TRIFLING_BYTES]
-    return asked, search.compare(ids, asked, watched, only_slower=settings.fail_if_slower, on_look=show)
+def _show(lineup: Lineup | None, context: Context) -> None:
+    assert lineup
+    sides = zip(lineup.specs[1:], lineup.judgements, strict=True)
+    rows = [(f"{spec.label}: {name}", each) for spec, side in sides for name, each in side.items()]
+    rows.sort(key=lambda row: -abs(math.log(row[1].estimate.ratio)))
+    context.observer.standing([(name, _figure(each)) for name, each in rows])
 
 
 def _figure(judgement: Judgement) -> str:
@@ -89,29 +75,28 @@ def _figure(judgement: Judgement) -> str:
     return f"{judgement.estimate.ratio:.2f}× ({low:.2f} to {high:.2f}) {judgement.verdict}"
 
 
-def _widest_gap(judgements: Sequence[Mapping[str, Judgement]]) -> float:
-    shown = (each for side in judgements for each in side.values() if each.verdict in ("slower", "faster"))
-    return max((abs(math.log(each.estimate.ratio)) for each in shown), default=0)
-
-
 def compared(
-    specs: Sequence[Spec],
-    asked: Sequence[str],
-    judgements: Sequence[Mapping[str, Judgement]],
-    measurer: Measurer,
-    notes: Notes,
-    *,
-    is_gate: bool = False,
+    lineup: Lineup | None, judgements: Sequence[Mapping[str, Judgement]], context: Context
 ) -> Answer:
-    """`judgements` are those of each later side against the first."""
-    log.debug(f"Against {specs[0].label}: {judgements}")
-    if stop := measurer.budget.stop:
-        notes.add(stop.reason)
-    differences = {side: measurer.output_difference(specs[0], specs[side]) for side in range(1, len(specs))}
-    moved = (
-        name for side in judgements for name, each in side.items() if each.verdict in ("slower", "faster")
-    )
-    shown = {*asked, *(name for name in moved if name != "wall" or _wall_is_news(judgements, asked))}
+    measurer, notes = context.measurer, context.notes
+    stopped = measurer.limits.stop.reason if measurer.limits.stop else ""
+    if not lineup:
+        return unanswered(context, stopped)
+    log.debug(f"Against {lineup.specs[0].label}: {judgements}")
+    ids, asked, first = [spec.id for spec in lineup.specs], lineup.asked, measurer.first_run(lineup.specs[0])
+    if stopped:
+        notes.add(stopped)
+    # Each metric at the side where it is worst, so that one ranking serves any number of sides.
+    worst = {
+        name: max((side[name] for side in judgements if name in side), key=_severity)
+        for name in dict.fromkeys(name for side in judgements for name in side)
+    }
+    worse = worst_first(worst, first.readings)
+    has_moved = [name for name, each in worst.items() if each.verdict in ("slower", "faster")]
+    # Wall time holds the printed times, so it is news only where it got worse and they did not.
+    is_wall_news = "wall" in worse and not {*worse} & {*asked}
+    shown = {*asked, *(name for name in has_moved if name != "wall" or is_wall_news)}
+    differences = {side: measurer.book.output_difference(ids[0], ids[side]) for side in range(1, len(ids))}
     comparisons = [
         Comparison(
             side=side,
@@ -124,30 +109,24 @@ def compared(
         for name, each in by_metric.items()
         if name in shown
     ]
-    telling = [each for each in comparisons if each.verdict in ("slower", "faster")]
-    telling.sort(key=lambda each: (each.verdict != "slower", -abs(math.log(each.ratio))))
-    unclear = [each for each in comparisons if each.verdict == "unclear" and each.metric in asked]
-    has_looked = any(each.p < 1 or each.interval != (1, 1) for each in comparisons)
-    unsettled = unclear and not telling and not (is_gate and has_looked)
-    worst = max(unclear, key=lambda each: each.interval[1], default=None)
-    if is_gate and has_looked and worst and not any(each.verdict == "slower" for each in telling):
-        hidden = max(worst.interval[1] - 1, 0)
-        notes.add(
-            f"No slowdown was shown, but one of up to {hidden:.0%} could still hide, in {worst.metric}."
-        )
-    metrics = metrics_of(measurer.first_run(specs[0]))
+    hiding = could_hide({name: worst[name] for name in asked if name in worst})
+    if hiding and not worse:
+        notes.add(f"No slowdown was shown. {hiding}")
+    is_unsettled = not comparisons or (
+        hiding and not shown & {*has_moved} and not context.settings.fail_if_slower
+    )
+    metrics = metrics_of(first)
     return Answer(
-        outcome="inconclusive" if stop and unsettled else "compared",
-        reason=stop.reason if stop and unsettled else "",
-        metric=metrics.get(telling[0].metric if telling else asked[0], WALL),
+        outcome="inconclusive" if stopped and is_unsettled else "compared",
+        reason=stopped if is_unsettled else "",
+        metric=metrics[leading(worst, first.readings, asked)],
         metrics=list(metrics.values()),
-        sides=[spec.id for spec in specs],
+        sides=ids,
         comparisons=comparisons,
         output_differences={side: text for side, text in differences.items() if text},
     )
 
 
-def _wall_is_news(judgements: Sequence[Mapping[str, Judgement]], asked: Sequence[str]) -> bool:
-    """It holds the printed times, so it is shown only where it got worse and they did not."""
-    worse = [{name for name, each in side.items() if each.verdict == "slower"} for side in judgements]
-    return any("wall" in names and names.isdisjoint(asked) for names in worse)
+def _severity(judgement: Judgement) -> tuple[int, float]:
+    order = ("same", "unclear", "faster", "slower")
+    return order.index(judgement.verdict), abs(math.log(judgement.estimate.ratio))

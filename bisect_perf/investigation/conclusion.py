@@ -1,111 +1,202 @@
-"""From what was found to a bisection's answer. The only maker of Culprit."""
+"""From what is known to a bisection's answer. The only maker of Culprit, and only from a Proof."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from itertools import zip_longest
+import math
+from collections.abc import Mapping
 
 from bisect_perf.explain.bundled import bundled_differences
-from bisect_perf.investigation.judging import Judged
-from bisect_perf.investigation.narrow.leads import Found, Lead
+from bisect_perf.investigation.case import Case
+from bisect_perf.investigation.context import Context
+from bisect_perf.investigation.gap import Gap
+from bisect_perf.investigation.leads import Lead, Proven
+from bisect_perf.investigation.narrow.trail import Trail
 from bisect_perf.investigation.notes import Notes
-from bisect_perf.measure.measurer import Measurer
-from bisect_perf.result import Answer, Culprit, Explanation, MetricEffect, Outcome, Remedy, Seeking, Suspect
-from bisect_perf.search.verdicts import Judgement
-from bisect_perf.settings import Settings
+from bisect_perf.investigation.ranking import WALL, metrics_of
+from bisect_perf.investigation.undoing import can_be_undone
+from bisect_perf.result import Answer, Culprit, MetricEffect, Outcome, Suspect
+from bisect_perf.search.stats.evidence import Judgement
 
 
-def conclude(
-    judged: Judged,
-    seeking: Seeking,
-    found: Found,
-    explanations: Sequence[Explanation],
-    remedies: Mapping[int, Remedy],
-    fixed_in: str,
-    settings: Settings,
-    measurer: Measurer,
-    notes: Notes,
-) -> Answer:
-    """`explanations` belong to the first of the leads, and `remedies` to those at their places."""
-    stop, suspects = measurer.budget.stop, list(found.suspects)
-    if (cut := measurer.progress) and not suspects:  # stopped outside the search's own care
-        suspects.append(Suspect(before=cut.before, after=cut.after, candidates=cut.candidates))
-    outcome, reason = _outcome(judged, found, stop.reason if stop else "", settings, notes)
-    if stop and outcome != "inconclusive":
-        notes.add(stop.reason + " There may be further culprits." * (outcome == "found"))
-    elif not stop and outcome == "inconclusive":
+def unanswered(context: Context, reason: str) -> Answer:
+    """For a run that was stopped before any two revisions were compared. Their first runs may still tell."""
+    stop = context.measurer.limits.stop
+    sides = [] if stop and isinstance(stop.error, Exception) else [spec.id for spec in context.measurer.ends]
+    is_begun = bool(sides) and sides[0] in context.measurer.cold_runs
+    return Answer(outcome="inconclusive", reason=reason, metric=WALL, sides=sides if is_begun else [])
+
+
+def conclude(case: Case, notes: Notes, stopped: str) -> Answer:
+    """`stopped` says why the work is not finished, if it is not."""
+    context, gap = case.context, case.gap
+    if not (gap and case.ends):
+        return unanswered(context, stopped)
+    open_stretches = {
+        name: _suspects(trail) for name, trail in case.trails.items()
+    }  # which may retract a step
+    culprits, judgements = case.culprits, case.judgements
+    traced = [name for name in case.trails if judgements[name].verdict != "same"]
+    metric = culprits[0].lead.metric if culprits else next(iter(traced), gap.metric)
+    trail = case.trails.get(metric) if culprits or traced else None
+    suspects = open_stretches[metric] if trail else []
+    offsets = [each for each in trail.proven if each not in trail.culprits] if trail else []
+    outcome, reason = _outcome(case, gap, judgements, trail, suspects, stopped, notes)
+    steps = [_culprit(each, judgements, case) for each in [*culprits, *offsets]]
+    own_share = sum(step.share for step in steps if step.metric == metric)
+    _remark(case, gap, judgements, metric, outcome, stopped, notes)
+    if culprits and trail and trail.pursuit.ledger.leaves(0) and not (stopped or context.settings.thorough):
         notes.advise(
-            "Less noise would help: close other programs, make the workload longer, or have it print "
-            "its own timing. `perf-bisect doctor` shows what this machine can resolve."
+            f"{max(0, 1 - own_share):.0%} of the gap is left. To search that however long it takes:",
+            {"--thorough": True},
         )
-    shares = [lead.share for lead in found.leads + found.offsets if lead.metric == judged.metric]
-    difference = measurer.output_difference(judged.good, judged.bad)
+    difference, metrics = (
+        context.measurer.book.output_difference(gap.good.id, gap.bad.id),
+        metrics_of(gap.first_run),
+    )
+    is_worse = metric in judgements and judgements[metric].verdict == "slower"
     return Answer(
         outcome=outcome,
         reason=reason,
-        metric=judged.metrics[judged.metric],
-        metrics=list(judged.metrics.values()),
-        seeking=seeking,
-        sides=[judged.good.id, judged.bad.id],
-        culprits=[
-            _culprit(lead, measurer.output_difference(*lead.specs), explanation, remedies.get(at))
-            for at, (lead, explanation) in enumerate(zip_longest(found.leads, explanations))
+        metric=metrics[metric],
+        metrics=list(metrics.values()),
+        seeking=case.ends.seeking,
+        sides=[gap.good.id, gap.bad.id],
+        culprits=steps[: len(culprits)],
+        offsets=sorted(steps[len(culprits) :], key=lambda step: step.share),
+        suspects=suspects,
+        fixed_in=case.fixed_in,
+        stages=list(
+            {
+                (each.kind, each.before, each.after): each
+                for each in (search.stage() for search in trail.searches)
+            }.values()
+        )
+        if trail
+        else [],
+        ends=_effects(judgements),
+        regressions=[
+            name
+            for name in gap.worse
+            if judgements[name].verdict == "slower" and (name in gap.asked or name in case.trails)
         ],
-        offsets=[_culprit(lead) for lead in sorted(found.offsets, key=lambda lead: lead.share)],
-        suspects=sorted(suspects, key=lambda each: not measurer.specs[each.after].commit),
-        fixed_in=fixed_in,
-        stages=list(found.stages),
-        ends=_effects(judged.judgements),
-        regressions=list(judged.regressions) if judged.regressed else [],
-        unexplained=1 - sum(shares) if judged.regressed else None,
+        unexplained=1 - own_share if is_worse else None,
         output_differences={1: difference} if difference else {},
     )
 
 
+def _suspects(trail: Trail) -> list[Suspect]:
+    """The narrowest first. Mere doubt counts only while no culprit is known, or where the rest is large."""
+    in_doubt_too = not trail.culprits or trail.pursuit.ledger.leaves(1 / 3)
+    suspects = [
+        each for search in reversed(trail.searches) for each in search.suspects(in_doubt_too=in_doubt_too)
+    ]
+    answered = {each.lead.pair for each in trail.proven}
+    return list(
+        {
+            (each.before, each.after): each for each in suspects if (each.before, each.after) not in answered
+        }.values()
+    )
+
+
 def _outcome(
-    judged: Judged, found: Found, stopped: str, settings: Settings, notes: Notes
+    case: Case,
+    gap: Gap,
+    judgements: Mapping[str, Judgement],
+    trail: Trail | None,
+    suspects: list[Suspect],
+    stopped: str,
+    notes: Notes,
 ) -> tuple[Outcome, str]:
-    if found.leads:
+    settings = case.context.settings
+    if case.culprits:
         return "found", ""
-    if judged.regressed:
-        if found.gradual and not found.suspects and not stopped:
+    if gap.has_equal_files:
+        return "no-regression", "Both ends install the same files."
+    if any(judgements[name].verdict == "slower" for name in gap.worse):
+        if trail and any(search.creeps() for search in trail.searches) and not (suspects or stopped):
             return "gradual", "No single change holds a tenth of the gap and the minimum effect."
-        reason = stopped or "The ends differ, but no step between them could be confirmed."
-        if (pair := found.pair) and pair.releases:
-            lies = "It lies" if pair.is_confirmed else "It seems to lie"
-            reason += (
-                f" {lies} between {pair.package} {' and '.join(pair.releases)} (×{pair.estimate.ratio:.3g})."
-            )
-        return "inconclusive", reason
-    verdicts = Counter(judged.judgements[name].verdict for name in judged.asked)
-    if faster := verdicts["faster"]:
-        swapped = {"--good": settings.bad or judged.bad.label, "--bad": settings.good or judged.good.label}
+        return "inconclusive", stopped or "The ends differ, but no step between them could be confirmed."
+    verdicts = [judgements[name].verdict if name in judgements else "unclear" for name in gap.asked]
+    if faster := verdicts.count("faster"):
+        swapped = {"--good": settings.bad or gap.bad.label, "--bad": settings.good or gap.good.label}
         notes.advise("To search the other way round:", swapped)
-        if 2 * faster >= len(judged.asked):
-            return "no-regression", "The ends are the other way round: --bad is the faster one."
-        unclear = f", and {verdicts['unclear']} are unclear" * bool(verdicts["unclear"])
+    if "unclear" in verdicts or gap.worse:
+        reason = stopped or "The noise is too large to tell whether the ends differ."
         return (
-            "no-regression",
-            f"Of {len(judged.asked)} metrics, none was shown worse; {faster} got better{unclear}.",
+            "inconclusive",
+            f"{reason} {could_hide({n: judgements[n] for n in gap.asked if n in judgements})}".strip(),
         )
-    if verdicts.keys() == {"same"}:
-        return "no-regression", f"Any slowdown is below the minimum effect, {settings.min_effect * 100:g}%."
-    return "inconclusive", stopped or "The noise is too large to tell whether the ends differ."
+    if 2 * faster >= len(verdicts):
+        return "no-regression", "The ends are the other way round: --bad is the faster one."
+    if faster:
+        return "no-regression", f"Of {len(verdicts)} metrics, none got worse and {faster} got better."
+    return "no-regression", f"Any slowdown is below the minimum effect, {settings.min_effect * 100:g}%."
 
 
-def _culprit(
-    lead: Lead, difference: str = "", explanation: Explanation | None = None, remedy: Remedy | None = None
-) -> Culprit:
-    commits = lead.commits
+def could_hide(judgements: Mapping[str, Judgement]) -> str:
+    """Of the metrics that are unclear; "" where there is none, or the worst shows its slowdown openly."""
+    bounds = {name: each.estimate for name, each in judgements.items() if each.verdict == "unclear"}
+    worst = max(bounds, key=lambda name: bounds[name].interval[1], default="")
+    if not worst or bounds[worst].at_least or bounds[worst].interval[0] > 1:
+        return ""
+    return f"A slowdown of up to {max(bounds[worst].interval[1] - 1, 0):.0%} could still hide, in {worst}."
+
+
+def _remark(
+    case: Case,
+    gap: Gap,
+    judgements: Mapping[str, Judgement],
+    metric: str,
+    outcome: Outcome,
+    stopped: str,
+    notes: Notes,
+) -> None:
+    """On what the answer leaves open."""
+    context, culprits = case.context, case.culprits
+    if stopped and outcome != "inconclusive":
+        notes.add(f"{stopped} There may be further culprits." if culprits else stopped)
+    elif not stopped and outcome == "inconclusive":
+        notes.advise(
+            "Less noise would help: close other programs, make the workload longer, or have it print "
+            "its own timing. `perf-bisect doctor` shows what this machine can resolve."
+        )
+    if outcome == "no-regression" and any(
+        context.measurer.cold_runs[end.id].left_state for end in (gap.good, gap.bad)
+    ):
+        notes.advise("Runs found the files that earlier ones had written. To time cold runs, add --fresh.")
+    named = {metric, *(each.lead.metric for each in culprits)}
+    for name in gap.worse:
+        if name in named or judgements[name].verdict != "slower" or case.is_explained(name):
+            continue
+        what = f"{name} also got worse, ×{judgements[name].estimate.ratio:.3g}"
+        if name in case.trails and not stopped:
+            creeps = any(search.creeps() for search in case.trails[name].searches)
+            notes.add(f"{what}, {'gradually' if creeps else 'but no step in it was confirmed'}.")
+        elif culprits and all(name in each.effects for each in culprits):
+            notes.advise(f"{what}, for another reason. To find it:", {"--metric": name})
+        else:
+            notes.add(f"{what}. That was not traced.")
+    undoable = [each for each in culprits if can_be_undone(each)]
+    if context.settings.undo and culprits and not undoable:
+        notes.add("There is no patch: --undo needs a single commit that made it slower.")
+    elif undoable and not (context.settings.undo or notes.command_line.subcommand):
+        notes.advise("For the smallest patch that takes the slowdown out again:", {"--undo": True})
+
+
+def _culprit(proven: Proven, ends: Mapping[str, Judgement], case: Case) -> Culprit:
+    assert case.ends
+    lead, commits, estimate = proven.lead, proven.lead.commits, proven.proof.estimate
+    gap = math.log(ends[lead.metric].estimate.ratio) * (1 if case.ends.seeking == "slowdown" else -1)
     return Culprit(
-        **vars(lead.estimate),
+        **vars(estimate),
         metric=lead.metric,
         kind=lead.kind,
         package=lead.package,
         together_with=list(lead.together_with),
+        moved_with=list(lead.moved_with),
         releases=lead.releases,
         commits=list(commits.hashes) if commits else [],
         evidence=lead.evidence,
-        share=lead.share,
+        is_suspect=lead.is_suspect,
+        share=math.log(estimate.ratio) / (gap or math.inf),
         before=lead.before.spec.id,
         after=lead.after.spec.id,
         commit_details=commits.described() if commits else [],
@@ -114,10 +205,10 @@ def _culprit(
         brought_in_by=lead.brought_in_by,
         note=lead.note,
         bundled=_bundled(lead),
-        metrics=_effects(lead.effects),
-        output_difference=difference,
-        explanation=explanation,
-        remedy=remedy,
+        metrics=_effects(proven.effects),
+        output_difference=case.context.measurer.book.output_difference(*lead.pair),
+        explanation=proven.explanation,
+        remedy=proven.remedy,
     )
 
 

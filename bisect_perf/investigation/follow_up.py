@@ -6,24 +6,22 @@ from contextlib import suppress
 from dataclasses import replace
 
 from bisect_perf.builds.recipe import Commit
-from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Origin
 from bisect_perf.explain.change import read_change
+from bisect_perf.investigation.context import Context
 from bisect_perf.investigation.ends.revisions import published
 from bisect_perf.investigation.ends.versions import Ends
-from bisect_perf.investigation.narrow.leads import Lead
-from bisect_perf.investigation.narrow.profiling import Profiler
-from bisect_perf.investigation.narrow.searcher import Searcher
-from bisect_perf.investigation.notes import Notes
-from bisect_perf.measure.measurer import Measurer
+from bisect_perf.investigation.gap import verdict_on
+from bisect_perf.investigation.leads import Lead
+from bisect_perf.investigation.narrow.trail import Trail
 from bisect_perf.result import Explanation
 from bisect_perf.search.sampler import Untestable
 from bisect_perf.system.git import RepositoryUnreachable
 from bisect_perf.system.uv import IndexUnreachable
 
 
-def explain(lead: Lead, profiler: Profiler | None, sources: Sources, measurer: Measurer) -> Explanation:
-    explanation, change = Explanation(), None
+def explain(lead: Lead, context: Context, *, with_profile: bool) -> Explanation:
+    explanation, change, sources = Explanation(), None, context.sources
     if commits := lead.commits:
         change = read_change(commits.repository.git, *commits.span, commits.repository.address, tip="HEAD")
         explanation.files, explanation.pull_request = change.files, change.pull_request
@@ -31,25 +29,33 @@ def explain(lead: Lead, profiler: Profiler | None, sources: Sources, measurer: M
         if change.new_variables and lead.package == sources.package.name and not commits.submodule:
             before, after = lead.releases or commits.span
             sides = [before, after, shlex.join([after, *(f"{name}=VALUE" for name in change.new_variables)])]
-            dropped = dict.fromkeys(("--good", "--bad", "--check-latest", "--no-profile", "--skip", "--undo"))
+            dropped = dict.fromkeys(
+                ("--good", "--bad", "--check-latest", "--no-profile", "--skip", "--undo", "--thorough")
+            )
             command_line = sources.settings.command_line
             explanation.compare_command = command_line.changed({"--side": sides, **dropped}, "compare")
-    if profiler and not measurer.budget.stop:
-        explanation.profile, explanation.profile_note = profiler.rows(lead, change)
+    if context.profiler and with_profile:
+        explanation.profile, explanation.profile_note = context.profiler.rows(lead, change)
     return explanation
 
 
-def check_latest(ends: Ends, searcher: Searcher, sources: Sources, notes: Notes) -> str:
+def check_latest(ends: Ends, trail: Trail, context: Context) -> str:
     """Gives what is no longer slow, if anything is."""
     if not ends.named or ends.seeking == "fix":
         return ""
+    sources, notes = context.sources, context.notes
     notes.observer.stage("Checking whether it is fixed")
-    package, bad, settings, gap = sources.package.name, ends.named[1], sources.settings, searcher.question.gap
+    package, bad, settings, gap = (
+        sources.package.name,
+        ends.named[1],
+        sources.settings,
+        math.log(trail.whole.ratio),
+    )
     base = ends.bad.within(replace(ends.bad.surroundings, as_of=settings.as_of))
 
     def is_fixed(origin: Origin, title: str, revision: str) -> bool:
         try:
-            judgement = searcher.holds(ends.good, base.at(origin), math.exp(gap))
+            judgement = verdict_on(ends.good, base.at(origin), trail.whole.metric, trail.whole.ratio, context)
         except Untestable:
             notes.add(f"{title} could not be tested.")
             return False

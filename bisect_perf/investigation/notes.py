@@ -16,7 +16,7 @@ class Notes:
 
     def add(self, text: str) -> None:
         """For the screen and for the report."""
-        if text not in self.texts:
+        if text and text not in self.texts:
             self.texts.append(text)
             self.observer.note(text)
 
@@ -25,3 +25,11 @@ class Notes:
         advice = Advice(text=text, command=self.command_line.changed(changes) if changes else "")
         if advice not in self.advice:
             self.advice.append(advice)
+
+    def take_back(self, text: str) -> None:
+        """Out of the report, where what it spoke of came to nothing."""
+        self.texts[:] = [each for each in self.texts if each != text]
+
+    def aside(self) -> "Notes":
+        """A copy that shows nothing, and whose additions stay out of this one."""
+        return Notes(Observer(), self.command_line, list(self.texts), list(self.advice))

@@ -12,20 +12,18 @@ from bisect_perf.builds.recipe import Commit
 from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Pin, Published, Spec, Surroundings, Undone
 from bisect_perf.errors import UserError
-from bisect_perf.investigation.comparison import compared
+from bisect_perf.investigation.comparison import Lineup, compared
+from bisect_perf.investigation.context import Context
 from bisect_perf.investigation.ends.failures import failure_at
 from bisect_perf.investigation.ends.package import parse_package
 from bisect_perf.investigation.ends.running import running
 from bisect_perf.investigation.ends.sides import patched
-from bisect_perf.investigation.judging import holds, unanswered
-from bisect_perf.investigation.notes import Notes
-from bisect_perf.measure.measurer import Measurer
+from bisect_perf.investigation.gap import side_by_side
 from bisect_perf.result import LOCAL_BUILD, REDACTED, Answer, Result, Revision
 from bisect_perf.search.sampler import Untestable
 from bisect_perf.settings import BuildOptions, Settings
 from bisect_perf.system.known_packages import known_provider
 from bisect_perf.system.pythons import find_python
-from bisect_perf.workload.protocol import Needs
 
 
 @dataclass(frozen=True)
@@ -132,41 +130,48 @@ def settings_for(result: Result, claim: Claim, given: Settings, folder: Path) ->
     )
 
 
-def verify(claim: Claim, needs: Needs, sources: Sources, measurer: Measurer, notes: Notes) -> Answer:
-    with measurer.budget.until_stopped():
-        notes.observer.stage(f"Setting up {claim.fast.label} and {claim.slow.label}")
+def verify(claim: Claim, context: Context) -> Answer:
+    lineup = None
+    with context.measurer.limits.until_stopped():
+        context.observer.stage(f"Setting up {claim.fast.label} and {claim.slow.label}")
         try:
-            specs = [_spec(each, sources) for each in (claim.fast, claim.slow)]
-            fast, slow = _running_here(specs, needs, measurer, notes)
-            notes.observer.stage("Comparing them")
-            judgement = holds(fast, slow, claim.metric, claim.ratio, sources.settings.min_effect, measurer)
+            specs = [_spec(each, context.sources) for each in (claim.fast, claim.slow)]
+            fast, slow = context.revisions.trusted(_running_here(specs, context))
+            context.observer.stage("Comparing them")
+            sides = side_by_side(fast, slow, {claim.metric: claim.ratio}, context)
+            lineup = Lineup([fast, slow], [claim.metric], sides)
+            sides.settle()
         except Untestable as error:
-            failure = failure_at(error.revision, "from the result", needs, measurer)
+            lineup, failure = None, failure_at(error.revision, "from the result", context)
             failure.hint = f"It needs {_listed(claim)}." if claim.lacking else failure.hint
             raise failure from error
-        if claim.lacking and judgement.verdict != "slower":
-            notes.add(f"This is not the reported workload, so it settles nothing. It needs {_listed(claim)}.")
-            judgement = replace(judgement, verdict="unclear")
-        return compared([fast, slow], [claim.metric], [{claim.metric: judgement}], measurer, notes)
-    return unanswered(measurer)
+    judgements = lineup.judgements[0] if lineup else {}
+    if claim.lacking and judgements and judgements[claim.metric].verdict != "slower":
+        context.notes.add(
+            f"This is not the reported workload, so it settles nothing. It needs {_listed(claim)}."
+        )
+        judgements = {claim.metric: replace(judgements[claim.metric], verdict="unclear")}
+    return compared(lineup, [judgements], context)
 
 
 def _listed(claim: Claim) -> str:
     return ", and ".join(claim.lacking)
 
 
-def _running_here(specs: list[Spec], needs: Needs, measurer: Measurer, notes: Notes) -> list[Spec]:
+def _running_here(specs: list[Spec], context: Context) -> list[Spec]:
     """With the stored pins, or else the same two revisions with whatever this platform has."""
     try:
-        return running(specs, needs, measurer, notes, share_pins=False)
+        return running(specs, context, share_pins=False)
     except Untestable as error:
-        if measurer.installed(measurer.specs[error.revision]) or not all(spec.package for spec in specs):
+        if context.revisions.installed(context.revisions.specs[error.revision]) or not all(
+            spec.package for spec in specs
+        ):
             raise
     wanted = {
         canonicalize_name((known_provider(name) or Pin(name)).name)
-        for name in [*needs.imports, *needs.programs]
+        for name in [*context.needs.imports, *context.needs.programs]
     }
-    wanted |= {canonicalize_name(each.name) for each in needs.block.dependencies}
+    wanted |= {canonicalize_name(each.name) for each in context.needs.block.dependencies}
 
     def loosened(spec: Spec) -> Spec:
         names = tuple(
@@ -174,8 +179,10 @@ def _running_here(specs: list[Spec], needs: Needs, measurer: Measurer, notes: No
         )
         return spec.within(replace(spec.surroundings, mode="resolve", requirements=names))
 
-    specs = running(list(map(loosened, specs)), needs, measurer, notes)
-    notes.add("Not all stored versions can be installed here, so the other packages were resolved anew.")
+    specs = running(list(map(loosened, specs)), context)
+    context.notes.add(
+        "Not all stored versions can be installed here, so the other packages were resolved anew."
+    )
     return specs
 
 

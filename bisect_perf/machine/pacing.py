@@ -159,9 +159,7 @@ class Pacer:
         if not self._tuner:
             return 0.0, ""
         if self._built:
-            return self._tuner.after_build(
-                self._clock.now() - self._last_run_ended
-            ), "cooling after the build"
+            return self._tuner.after_a_build, "cooling after the build"
         return self._tuner.pause, "pauses keep this machine at its cool speed"
 
     def _observe(
@@ -180,7 +178,7 @@ class Pacer:
         seconds = self._last_run_ended - started
         conditions = conditions_of(before, later, seconds, waited)
         contention = (conditions.cpu_pressure or 0) + (conditions.steal or 0)
-        timed = Timed(revision, level, seconds, building, started - previous_ended - building, contention)
+        timed = Timed(revision, level, seconds, started - previous_ended - building, contention)
         self._timings.history.append(timed)
         self._runs.append(conditions)
         self._shared_gpu |= any(each.gpu_processes for each in before.values())
@@ -193,10 +191,12 @@ class Pacer:
     def _experiment(self, order: Sequence[str], measure: _Measure[T]) -> list[Paced[T]]:
         """The extra runs, usually none, that test whether waiting helps."""
         reference = self._timings.reference(order)
-        if reference is None or self._tuner or self._built:
+        if reference is None or self._built:
             return []
         runs = []
-        if self._gate.max_temp is None and self._warm_trials.due(self._waiter.for_temperature):
+        if self._tuner:
+            runs = self._try_shorter(self._tuner, order, measure)
+        elif self._gate.max_temp is None and self._warm_trials.due(self._waiter.for_temperature):
             runs = self._try_warm(reference, measure)
         elif pause := self._pause_trials.due(blind=not self._gate.has_thermometer):
             runs = [self._observe(reference, measure, pause, TRYING_A_PAUSE)]
@@ -206,6 +206,18 @@ class Pacer:
         for run in runs:
             run.paced.conditions.dropped = TRIAL
         return [run.paced for run in runs]
+
+    def _try_shorter(
+        self, tuner: PauseTuner, order: Sequence[str], measure: _Measure[T]
+    ) -> list[_Observed[T]]:
+        runs: list[_Observed[T]] = []
+        if trial := tuner.to_try(order):
+            revision, pause = trial
+            while not (runs and tuner.tried(revision, [run.timed.level for run in runs])):
+                runs.append(
+                    self._observe(revision, measure, pause, "testing whether a shorter pause will do")
+                )
+        return runs
 
     def _try_warm(self, reference: str, measure: _Measure[T]) -> list[_Observed[T]]:
         runs: list[_Observed[T]] = []

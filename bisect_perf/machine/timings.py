@@ -17,8 +17,7 @@ class Timed:
     revision: str
     level: float | None  # the logarithm of its cost, so that differences compare between revisions
     seconds: float
-    building: float = 0.0  # seconds since the run before
-    idle: float = 0.0
+    idle: float = 0.0  # seconds since the run or the build before
     contention: float = 0.0  # the share of it lost to other tasks or to the hypervisor
 
 
@@ -106,10 +105,6 @@ class Timings:
     @property
     def run_seconds(self) -> float:
         return median(self._durations) if self._durations else 0.0
-
-    @property
-    def longest_run(self) -> float:
-        return max(self._durations)
 
     def reference(self, among: Sequence[str]) -> str | None:
         """The revision whose present level is best known."""

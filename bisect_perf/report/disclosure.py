@@ -29,7 +29,7 @@ def disclosure(result: Result, pair: Sequence[Revision], settings: Settings) -> 
         origin = f"built from commit {source.commit}" if source else revision.version
         sections[f"Environment {number}: {revision.label}, Python {revision.python}"] = [
             f"{revision.package} {origin}".strip(),
-            f"with its Python files changed as from {undo.newer} to {undo.older}"
+            f"with its shipped files changed as from {undo.newer} to {undo.older}"
             if (undo := revision.undo)
             else "",
             f"in the folder {source.subdirectory}" if source and source.subdirectory else "",

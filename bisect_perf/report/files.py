@@ -136,15 +136,17 @@ def write_log(path: Path, source: Path | None, fallback: str, scrubbed: Callable
 
 def _write_formats(result: Result, folder: Path) -> None:
     data = Measurements(result)
-    markdown = render_markdown(data)
-    _write(folder / "report.md", markdown.encode())
+    _write(folder / "report.md", render_markdown(data).encode())
     plots = draw(data)
     _write(folder / "report.html", render_page(data, plots.figures).encode())
     _write(folder / "plot.png", plots.png)
-    if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+
+
+def add_to_step_summary(folder: Path | None) -> None:
+    if folder and (step_summary := os.environ.get("GITHUB_STEP_SUMMARY")):
         try:
             with open(step_summary, "a", encoding="utf-8") as file:
-                file.write(f"\n{markdown}")
+                file.write("\n" + (folder / "report.md").read_text(encoding="utf-8"))
         except OSError as error:
             hint = f"Unset GITHUB_STEP_SUMMARY or make that file writable. The reports are in {folder}."
             raise UserError(f"Cannot add to the step summary: {error.strerror}.", hint) from error

@@ -19,6 +19,7 @@ from bisect_perf.report.document import (
 )
 from bisect_perf.report.measurements import Measurements
 from bisect_perf.report.quantities import count, percent
+from bisect_perf.report.unfinished import open_stretch
 from bisect_perf.result import Comparison, Culprit, MetricEffect, Stage
 
 MOST_STEPS = 20
@@ -193,6 +194,14 @@ def _step(data: Measurements, name: str, step: Culprit) -> list[Block]:
         facts.append(["Bundled libraries: ", *joined([*map(Code, step.bundled)], 20)])
     if step.note:
         facts.append(prose(step.note))
+    if step.moved_with:
+        facts.append(
+            [
+                "It could not be installed apart from ",
+                *joined([*map(Code, step.moved_with)]),
+                ", where the change may lie.",
+            ]
+        )
     if explanation and explanation.files:
         facts.append(
             [f"Changes {count(len(explanation.files), 'file')}: ", *joined([*map(Code, explanation.files)])]
@@ -225,10 +234,8 @@ def _notes(data: Measurements) -> list[Line]:
         notes.append(
             [f"The workload failed in {totals.failed_runs:,} of {runs:,} runs ({rate}); they were repeated."]
         )
-    for suspect in result.suspects if result.outcome != "inconclusive" else []:
-        before, after = (Code(data.label(side)) for side in (suspect.before, suspect.after))
-        left = (
-            f" ({count(suspect.candidates, 'candidate')}): a step there was neither confirmed nor ruled out."
-        )
-        notes.append(["The search left open the stretch between ", before, " and ", after, left])
+    for suspect in result.suspects[
+        1 if result.outcome == "inconclusive" else 0 :
+    ]:  # the summary has the first
+        notes.append(["A step was neither confirmed nor ruled out: ", *open_stretch(data, suspect), "."])
     return notes

@@ -3,7 +3,17 @@
 from collections import defaultdict
 from statistics import median
 
-from bisect_perf.result import Culprit, Effect, Metric, MetricEffect, Result, Revision, Sample, Stage
+from bisect_perf.result import (
+    BUILT_IN,
+    Culprit,
+    Effect,
+    Metric,
+    MetricEffect,
+    Result,
+    Revision,
+    Sample,
+    Stage,
+)
 
 
 def counts(sample: Sample) -> bool:
@@ -15,7 +25,7 @@ class Measurements:
         self.result = result
         self._revisions = {revision.id: revision for revision in result.revisions}
         self._metrics = {metric.name: metric for metric in [*result.metrics, result.metric]}
-        self.printed_regressions = set(result.regressions) - {"wall", "memory"}
+        self.printed_regressions = set(result.regressions) - set(BUILT_IN)
         self._runs: dict[str, list[Sample]] = defaultdict(list)
         self._values: dict[tuple[str, str], list[float]] = defaultdict(list)
         for sample in filter(counts, result.samples):

@@ -27,7 +27,17 @@ _EVERYDAY = """
 """
 _KEPT = {"outcome", "kind", "seeking", "better", "verdict", "purpose"}
 _KEPT |= {"sha256", "finished", "date", "tool_version"}
-_KEPT |= {"commit", "commits", "hash", "package", "together_with", "version", "releases", "new_variables"}
+_KEPT |= {
+    "commit",
+    "commits",
+    "hash",
+    "package",
+    "together_with",
+    "moved_with",
+    "version",
+    "releases",
+    "new_variables",
+}
 _REFERENCES = {"id", "revision", "before", "after", "sides", "name", "metric", "script", "regressions"}
 _ADDRESSES = {"repository", "url", "pull_request"}
 _STRINGS_AND_COMMENTS = re.compile(r'(?s:""".*?"""|\'\'\'.*?\'\'\')|"[^"\n]*"|\'[^\'\n]*\'|#.*')

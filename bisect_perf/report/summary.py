@@ -6,6 +6,7 @@ from bisect_perf.report import quantities, regressions, remedies, steps
 from bisect_perf.report.document import Code, Line, Span, Summary, joined, plain, prose
 from bisect_perf.report.measurements import Measurements
 from bisect_perf.report.quantities import count, percent
+from bisect_perf.report.unfinished import first_figure, open_stretch
 from bisect_perf.result import Comparison, Culprit
 
 Lines = list[tuple[str, Line]]
@@ -55,6 +56,12 @@ def _short_name(data: Measurements, step: Culprit) -> str:
     return f"{'Python' if step.kind == 'interpreter' else step.package} {steps.sides(data, step)[1]}"
 
 
+def _role(data: Measurements, step: Culprit) -> str:
+    if step.is_suspect:
+        return "Suspect"
+    return "Fix" if data.result.seeking == "fix" else "Culprit"
+
+
 def _one_culprit(data: Measurements) -> tuple[str, Lines]:
     result, step = data.result, data.result.culprits[0]
     claim = steps.claim(step, result.metric)
@@ -69,9 +76,10 @@ def _one_culprit(data: Measurements) -> tuple[str, Lines]:
     elif step.commits:
         releases = f" ({before} → {after})" if step.releases else ""
         where = f" of {step.submodule}" if step.submodule else f" of {step.package}" if in_dependency else ""
-        since = "without" if step.missing else "since"
+        since = "without" if step.missing else "with" if step.is_suspect else "since"
         subject = _subject(data) if in_dependency else steps.packages(step)
         title = f"{subject} {claim} {since} {_short_name(data, step)}{where}{releases}"
+        title = f"Suspect: {title}" if step.is_suspect else title
     elif in_dependency:
         title = f"{_subject(data)} {claim} with {step.package} {after} than with {before}"
     else:
@@ -82,7 +90,7 @@ def _one_culprit(data: Measurements) -> tuple[str, Lines]:
         *steps.movement(data, step.before, step.after, step, result.metric),
     ]
     return title, [
-        ("Fix" if result.seeking == "fix" else "Culprit", steps.identity(data, step)),
+        (_role(data, step), steps.identity(data, step)),
         ("Effect", effect),
         ("Evidence", [_evidence(data, step), _false_blame(data) if step.evidence == "parent" else ""]),
         ("Overall", _overall(data, step)),
@@ -99,12 +107,11 @@ def _one_culprit(data: Measurements) -> tuple[str, Lines]:
 
 def _several_culprits(data: Measurements) -> tuple[str, Lines]:
     result = data.result
-    word = "Fix" if result.seeking == "fix" else "Culprit"
     names = plain(joined([_short_name(data, step) for step in result.culprits], 3))
     title = f"{_overall_claim(data)} in {len(result.culprits)} steps: {names}"
     lines: Lines = [
         (
-            f"{word} {number}",
+            f"{_role(data, step)} {number}",
             [
                 *steps.identity(data, step),
                 ": ",
@@ -147,9 +154,9 @@ def _evidence(data: Measurements, step: Culprit) -> str:
     before, after = data.runs_side_by_side(step.before, step.after)
     runs = f"{len(before)} against {len(after)} " if before else ""
     if step.evidence == "undo":
-        return (
-            f"undone on the published wheel, in {runs}fresh runs; not built, so not timed against its parent"
-        )
+        doubt = "; a later commit may be what switched its code on" if step.is_suspect else ""
+        unbuilt = "not built, so not timed against its parent"
+        return f"undone on the published wheel, in {runs}fresh runs; {unbuilt}{doubt}"
     return f"confirmed on {runs}fresh runs, side by side"
 
 
@@ -189,20 +196,26 @@ def _no_regression(data: Measurements) -> tuple[str, Lines]:
 
 def _inconclusive(data: Measurements) -> tuple[str, Lines]:
     result, end = data.result, data.ends()
+    measured = steps.ends(data) or first_figure(data)
     if end and end.verdict == "slower":
         title = f"Inconclusive: {_overall_claim(data)}, cause not confirmed"
         verdict = "the ends differ, but no change was confirmed as the cause"
     else:
         title = f"Inconclusive: no verdict on {result.package or 'the workload'}{_range(data)}"
         verdict = "a difference between the ends was neither shown nor ruled out"
-        if end and not end.interval[0] <= 1 <= end.interval[1]:
+        if not end:
+            verdict = "there were too few runs for a test"
+        elif not end.interval[0] <= 1 <= end.interval[1]:
             verdict = f"the ends seem to differ; it is open whether by {percent(result.min_effect)} or more"
-    lines: Lines = [("Verdict", [verdict]), ("Why", prose(result.reason)), ("Measured", steps.ends(data))]
+        if end and end.interval[0] > 1 + result.min_effect:
+            title = f"Inconclusive: {_overall_claim(data)} in the runs so far, cause not confirmed"
+            verdict = "the ends seem to differ, but there were too few runs for a test"
+    lines: Lines = []
     for suspect in result.suspects[:1]:
-        before, after = (Code(data.marked_label(side)) for side in (suspect.before, suspect.after))
-        left = f", {count(suspect.candidates, 'candidate')}, unconfirmed"
-        lines.append(("Most likely", ["after ", before, " and up to ", after, left]))
-    return title, lines
+        lines.append(("Most likely", [*open_stretch(data, suspect), ", unconfirmed"]))
+        if suspect.candidates == 1:
+            title = title.replace("cause not confirmed", f"likely since {data.label(suspect.after)}")
+    return title, [*lines, ("Verdict", [verdict]), ("Why", prose(result.reason)), ("Measured", measured)]
 
 
 def _compared(data: Measurements) -> tuple[str, Lines]:
@@ -222,6 +235,8 @@ def _compared(data: Measurements) -> tuple[str, Lines]:
             title = f"{label} {steps.claim(main, data.metric(main.metric))} than {labels[0]}{where}"
     runs = min(len(data.runs(side)) for side in result.sides)
     method = f"; every side ran {count(runs, 'time')} or more, side by side" if runs else ""
+    if not result.comparisons:
+        lines.append(("Measured", first_figure(data)))
     lines += [("Against", [Code(labels[0]), method]), ("Note", prose(result.reason))]
     package = result.package.partition("[")[0]
     return (f"{package}: {title}" if package and package not in title else title), lines
@@ -239,7 +254,7 @@ def _telling(data: Measurements, rows: list[Comparison]) -> Comparison | None:
 def _side_verdict(data: Measurements, rows: list[Comparison]) -> list[Span]:
     row = _telling(data, rows)
     if row is None:
-        return [" was not measured"]
+        return [" had too few runs for a test"]
     metric = data.metric(row.metric)
     line: list[Span]
     if row.verdict in ("slower", "faster"):

@@ -22,7 +22,7 @@ from bisect_perf.sandbox.invocation import Invocation
 from bisect_perf.sandbox.landmarks import Landmarks
 from bisect_perf.sandbox.outside import NewTry, Outside, refusal
 from bisect_perf.sandbox.paths import is_within, ways_to
-from bisect_perf.sandbox.runner import Finished, Runner
+from bisect_perf.sandbox.runner import Attention, Finished, Runner
 from bisect_perf.sandbox.state import Snapshot
 from bisect_perf.sandbox.stdin import StandardInput
 from bisect_perf.sandbox.tree import Tree
@@ -44,6 +44,7 @@ class Role:
     leaves: Snapshot | None = None
     is_watched: bool = False  # each look at a file is heard, which takes time
     pretence: Pretence | None = None
+    on_progress: Callable[[float], None] | None = None
 
 
 @dataclass
@@ -70,12 +71,10 @@ class Enclosure:
         """Raises NewTry where the run was refused a write that the next one can make."""
         rights = self._rights(invocation, is_watched=role.is_watched)
         warden, changes = self._warden(invocation, role), self.tree.changes
-        hook = self.witness if role.is_watched else None
+        attention = Attention(warden.decide, self.witness if role.is_watched else None, role.on_progress)
         with self._laid_out(role, rights):
             confinement = self.guard.confinement(rights)
-            finished = self.runner.run(
-                invocation, timeout, self.stdin.path(), confinement, warden.decide, hook
-            )
+            finished = self.runner.run(invocation, timeout, self.stdin.path(), confinement, attention)
             complaints = [
                 line for line in (finished.stdout + finished.stderr).splitlines() if _DENIED.search(line)
             ]

@@ -22,7 +22,7 @@ from bisect_perf.sandbox.invocation import Invocation
 from bisect_perf.sandbox.known import SHARED_MEMORY
 from bisect_perf.sandbox.landmarks import Landmarks
 from bisect_perf.sandbox.paths import is_within
-from bisect_perf.sandbox.runner import Confinement, Runner
+from bisect_perf.sandbox.runner import Attention, Confinement, Runner
 from bisect_perf.system import process
 
 # Metal and Core ML keep their compiled kernels here, whatever HOME says.
@@ -117,7 +117,7 @@ def works(guard: Guard, folders: Folders) -> bool:
     argv = ("/bin/sh", "-c", 'echo > "$0"; echo > "$1"', allowed, refused)
     invocation = Invocation(argv, Path("/"), {"PATH": os.defpath}, Path(sys.executable))
     with closing(Runner(folders.open)) as runner, suppress(UserError, OSError):
-        runner.run(invocation, 30, os.devnull, guard.confinement(Rights(heard="changes")), decide)
+        runner.run(invocation, 30, os.devnull, guard.confinement(Rights(heard="changes")), Attention(decide))
     written = [path for path in (allowed, refused) if os.path.exists(path)]
     for path in written:
         os.unlink(path)

@@ -10,7 +10,8 @@ import shutil
 import signal
 import socket
 import sys
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -30,6 +31,7 @@ from bisect_perf.system import process
 # Inherited by all that a run starts, so that children who left its process group can be found.
 MARK = "PERF_BISECT_RUN"
 MOST_LAUNCHERS = 3
+PROGRESS_SECONDS = 0.25
 _TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n(?:\s.*\n)++([\w.]+)", re.MULTILINE)
 # Python's and rich's tracebacks, a wrong command line, and pytest's failures.
 _CRASH = re.compile(
@@ -81,6 +83,19 @@ class Questions(Protocol):
     def answer(self, decide: Decide) -> None: ...
 
 
+def _let_pass(_: Act) -> int:
+    return 0
+
+
+@dataclass(frozen=True)
+class Attention:
+    """What the tool does while a run goes on. What any of it raises ends the run."""
+
+    decide: Decide = _let_pass
+    hook: Questions | None = None
+    on_progress: Callable[[float], None] | None = None  # is told the seconds so far, now and then
+
+
 class Launcher:
     """The small process that starts runs. They inherit its confinement, which so costs them no time."""
 
@@ -95,34 +110,33 @@ class Launcher:
                 )
             descriptors = socket.recv_fds(self._line, 1, 1)[1] if confinement.listens else []
             self._listeners = [stack.enter_context(closing(Listener(each))) for each in descriptors]
-            self._reply(_let_pass, None)
+            self._reply(Attention())
             self.close, self.pid = stack.pop_all().close, self._child.pid
 
-    def ask(self, request: Mapping[str, object], decide: Decide, hook: Questions | None) -> dict[str, float]:
+    def ask(self, request: Mapping[str, object], attention: Attention) -> dict[str, float]:
         with suppress(BrokenPipeError):
             self._line.sendall(f"{json.dumps(request)}\n".encode())
-        reply: dict[str, float] = json.loads(self._reply(decide, hook))
+        reply: dict[str, float] = json.loads(self._reply(attention))
         return reply
 
-    def _reply(self, decide: Decide, hook: Questions | None) -> bytes:
+    def _reply(self, attention: Attention) -> bytes:
         """Until it comes, the run's questions are answered."""
-        output = self._child.stdout
+        output, hook, began = self._child.stdout, attention.hook, time.monotonic()
         assert output
+        patience = PROGRESS_SECONDS if attention.on_progress else None
         with selectors.DefaultSelector() as selector:
             for source in filter(None, [output, hook, *self._listeners]):
                 selector.register(source, selectors.EVENT_READ)
-            while output not in (ready := [key.fileobj for key, _ in selector.select()]):
+            while output not in (ready := [key.fileobj for key, _ in selector.select(patience)]):
                 if hook and hook in ready:
-                    hook.answer(decide)
-                else:
-                    self._listeners[0].answer(decide, trusted=self._child.pid)
+                    hook.answer(attention.decide)
+                elif ready:
+                    self._listeners[0].answer(attention.decide, trusted=self._child.pid)
+                if attention.on_progress:
+                    attention.on_progress(time.monotonic() - began)
         if not (line := output.readline()):
             raise UserError("The process that starts the runs was killed.", "Run the same command to resume.")
         return line
-
-
-def _let_pass(_: Act) -> int:
-    return 0
 
 
 class Runner:
@@ -139,10 +153,8 @@ class Runner:
         timeout: float | None,
         stdin: str = os.devnull,
         confinement: Confinement = Confinement(),
-        decide: Decide = _let_pass,
-        hook: Questions | None = None,
+        attention: Attention = Attention(),
     ) -> Finished:
-        """What `decide` raises ends the run."""
         name = invocation.argv[0]
         if not (argv := _resolved(invocation)):
             return Finished(127, stderr=f"{name}: command not found in this environment")
@@ -151,7 +163,7 @@ class Runner:
         limit = process.within_deadline(timeout)
         request = {"argv": argv, "cwd": str(invocation.cwd), "env": env, "timeout": limit, "stdin": stdin}
         paths = {stream: str(path) for stream, path in self._streams.items()}
-        reply = self._ask(confinement, request | paths, decide, hook)
+        reply = self._ask(confinement, request | paths, attention)
         if "errno" in reply:
             error = OSError(int(reply["errno"]), os.strerror(int(reply["errno"])), reply["filename"])
             if error.errno == errno.ENOEXEC:
@@ -172,7 +184,7 @@ class Runner:
             self._launchers.popitem()[1].close()
 
     def _ask(
-        self, confinement: Confinement, request: Mapping[str, object], decide: Decide, hook: Questions | None
+        self, confinement: Confinement, request: Mapping[str, object], attention: Attention
     ) -> dict[str, float]:
         own = self._launchers.pop(confinement, None) or Launcher(confinement)
         self._launchers[confinement] = own
@@ -184,7 +196,7 @@ class Runner:
             process.kill_marked(MARK, self._folder, parent=own.pid, folder=self._folder, spared=earlier)
 
         try:
-            return own.ask(request, decide, hook)
+            return own.ask(request, attention)
         except BaseException:
             kill_strays()  # while their launcher lives to tell them by
             self.close()

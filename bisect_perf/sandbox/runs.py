@@ -57,13 +57,21 @@ class Sandbox:
         self._holds_luck = False
 
     def first_run(
-        self, invocation: Invocation, packages: Sequence[Installed], timeout: float | None, *, traced: bool
+        self,
+        invocation: Invocation,
+        packages: Sequence[Installed],
+        timeout: float | None,
+        *,
+        traced: bool,
+        on_progress: Callable[[float], None] | None = None,
     ) -> Watched:
         """It finds no state, and what it creates becomes its owner's. It is repeated until it has met the
         right world. With `traced`, exceptions that reach the workload's own code are seen.
         """
         hidden = set(self._leftovers.hidden)
-        watched = until_it_goes_through(partial(self._first_try, invocation, packages, timeout, traced))
+        watched = until_it_goes_through(
+            partial(self._first_try, invocation, packages, timeout, traced, on_progress)
+        )
         if self._leftovers.hidden != hidden:  # the others were made in another world
             for owner in self._states.keys() - {invocation.owner}:
                 self._states.pop(owner).drop()
@@ -115,13 +123,20 @@ class Sandbox:
         return finished
 
     def _first_try(
-        self, invocation: Invocation, packages: Sequence[Installed], timeout: float | None, traced: bool
+        self,
+        invocation: Invocation,
+        packages: Sequence[Installed],
+        timeout: float | None,
+        traced: bool,
+        on_progress: Callable[[float], None] | None,
     ) -> Watched:
         enclosure, state = self._enclosure, self._new_state(self._states, invocation.owner)
         for path in self._unseen_temporary_files():
             enclosure.outside.expect(path)
         attended = self._attended(invocation, packages, enclosure.tree.root if traced else "")
-        finished, warden = enclosure.perform(attended, timeout, Role(leaves=state, is_watched=True))
+        finished, warden = enclosure.perform(
+            attended, timeout, Role(leaves=state, is_watched=True, on_progress=on_progress)
+        )
         works = not (finished.crashed or finished.timed_out)
         if works:
             self._downloads.collect(state)

@@ -5,6 +5,12 @@ from collections import Counter, defaultdict
 from itertools import pairwise
 from typing import NamedTuple
 
+LARGEST_LOG = 700.0  # its exponential is still a float
+
+
+def ratio_of(shift: float) -> float:
+    return math.exp(min(max(shift, -LARGEST_LOG), LARGEST_LOG))
+
 
 class Ruler(NamedTuple):
     """How to read one metric, given all its values so far."""

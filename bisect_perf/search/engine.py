@@ -1,202 +1,110 @@
-"""The three questions that an investigation asks: do the ends differ, how do sides compare, and where?"""
+"""What an investigation can ask. An `estimate` only steers, and only a `test` gives a Proof."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 
-from bisect_perf.result import Seeking, Verdict
-from bisect_perf.search.experiment import ROUNDS, Experiment
-from bisect_perf.search.findings import Findings
-from bisect_perf.search.graph import Graph
-from bisect_perf.search.locating import StepFinder, threshold_for
-from bisect_perf.search.sampler import OutOfBudget, Sampler
-from bisect_perf.search.state import FALSE_BLAME_BOUND, SearchState
-from bisect_perf.search.steering import Pair, Steering
-from bisect_perf.search.verdicts import NO_DIFFERENCE, SAME_ERROR, Judgement
+from bisect_perf.result import Seeking
+from bisect_perf.search.costs import ratio_of
+from bisect_perf.search.sampler import Pair, Sampler
+from bisect_perf.search.state import SearchState
+from bisect_perf.search.stats.comparison import Goal, SideBySide
+from bisect_perf.search.stats.proving import ErrorBudget, Proof, StepTest
+from bisect_perf.search.steer.finder import StepFinder
+from bisect_perf.search.steer.graph import Graph
+from bisect_perf.search.steer.ledger import Ledger
+from bisect_perf.search.steer.levels import UNKNOWN
+from bisect_perf.search.steer.merges import take_the_blame
+from bisect_perf.search.steer.steering import Steering
 
-__all__ = ["FALSE_BLAME_BOUND", "Search"]
-
-FALSE_ALARM = 0.01  # of calling any metric slower that is not, in one judgement or comparison
-FALSE_START = 0.01  # per look, of going on to a search that finds nothing
-PLAIN_GAP = math.log(1.2)  # at which a glance at the ends is enough to go on
-MISSED_SWAP = 0.1  # per look, of calling the ends "same" when the slow one is faster by the minimum effect
-COMPARE_LOOKS = 9  # 222 runs of each side
-FURTHER_LOOKS = 2  # for a side's unclear metrics, once another has shown a difference
-SUSPICIOUS = 0.2  # the p at which the ends get those looks
-MANY_METRICS = 10  # from which the ends, like sides, get only so many seconds
-COMPARE_SECONDS = 600  # of runs, after which no further look begins
+LEAST_SHARE = 0.1  # of the gap, for a step to be named
 
 
 class Search:
-    """One per investigation. `min_effect` is a fraction: 0.03 for 3%."""
+    """One for an investigation, so that all its runs steer and all its tests share one bound."""
 
-    def __init__(self, sampler: Sampler, min_effect: float, seed: int, most_looks: int = len(ROUNDS)) -> None:
-        self._most_looks = most_looks  # at two ends
-        self._state = SearchState(sampler, seed)
-        self._ends: Sequence[str] = ()  # the fast and the slow one
-        self._steerings: dict[tuple[str, Seeking], Steering] = {}
-        self._min_effect = max(math.log1p(min_effect), 1e-6)
+    def __init__(self, sampler: Sampler, seed: int) -> None:
+        self._state, self._errors = SearchState(sampler, seed), ErrorBudget()
 
-    def judge_ends(
+    def side_by_side(
+        self, sides: Sequence[str], asked: Sequence[str], min_effects: Mapping[str, float], goal: Goal
+    ) -> SideBySide:
+        for revision in sides:
+            self._state.prepare(revision)
+        return SideBySide(self._state, sides, asked, min_effects, goal)
+
+    def estimate(self, pair: Pair, metric: str, level: float) -> float:
+        """The log ratio of the second over the first, just exact enough to hold it against `level`."""
+        return Steering(self._state, metric, 1).estimate(pair, level, level)
+
+    def pursue(
         self,
-        fast: str,
-        slow: str,
-        metrics: Sequence[str],
-        watched: Sequence[str] = (),
+        ends: Pair,
+        metric: str,
+        seeking: Seeking,
+        gap: float,
+        min_effects: Mapping[str, float],
         *,
-        strict: bool = True,
-    ) -> dict[str, Judgement]:
-        """Slow over fast. `watched` metrics are judged too, but no run is spent on them.
+        thorough: bool = False,
+        blames: bool = True,
+    ) -> "Pursuit":
+        """`ends` are the older and the newer one. Unless it `blames`, its tests have a bound of their own."""
+        self._state.forget_faults()
+        steering = Steering(self._state, metric, 1 if seeking == "slowdown" else -1, ends)
+        threshold = max(min_effects[metric], LEAST_SHARE * gap)
+        ledger = Ledger(self._state, steering, ends, threshold, thorough=thorough)
+        errors = self._errors if blames else ErrorBudget()
+        return Pursuit(self._state, errors, steering, ledger, threshold, min_effects)
 
-        Unless it is `strict`, a "slower" may be tentative.
-        """
-        names = list(dict.fromkeys([*metrics, *watched]))
-        experiment = Experiment(self._state, [fast, slow], "ends", FALSE_ALARM / len(names), may_cut=True)
-        verdicts: dict[str, Verdict] = dict.fromkeys(names, "unclear")
-        tentative: list[str] = []
-        self._ends, self._steerings = (fast, slow), {}
-        with suppress(OutOfBudget):
-            self._state.prepare(fast)
-            self._state.prepare(slow)
-            if self._state.build_of(fast) == self._state.build_of(slow):
-                return dict.fromkeys(names, Judgement("same", NO_DIFFERENCE))
-            if not strict:
-                experiment.glance(metrics)
-                plain = max(PLAIN_GAP, self._min_effect)
-                if all(experiment.glanced(name, plain).verdict == "slower" for name in metrics):
-                    return {name: experiment.glanced(name, self._min_effect) for name in names}
-            in_question, last_look, first_run = list(metrics), self._most_looks, self._state.runs
-            while in_question and experiment.looks < last_look:
-                experiment.advance(in_question)
-                verdicts = self._verdicts(experiment, 1, names, MISSED_SWAP)
-                shown = {name for name in names if verdicts[name] == "slower"}
-                tentative = [
-                    name
-                    for name in (metrics if not strict and (not shown or shown & {*metrics}) else ())
-                    if name not in shown and self._seems_slower(experiment, name, FALSE_START / len(metrics))
-                ]
-                verdicts |= dict.fromkeys(tentative, "slower")
-                in_question = self._open(experiment, 1, {name: verdicts[name] for name in metrics})
-                if any(verdicts[name] == "slower" for name in metrics):
-                    last_look = min(last_look, experiment.looks + FURTHER_LOOKS)
-                    in_question = [name for name in in_question if self._is_suspicious(experiment, name)]
-                elif len(metrics) > MANY_METRICS and self._seconds_since(first_run) > COMPARE_SECONDS:
-                    break
-        return {
-            name: Judgement(verdicts[name], experiment.estimate(name), name in tentative) for name in names
-        }
 
-    def compare(
+class Pursuit:
+    """Of the steps that make up one metric's gap. Its rises are positive for the change that is sought."""
+
+    def __init__(
         self,
-        sides: Sequence[str],
-        metrics: Sequence[str],
-        watched: Sequence[str] = (),
-        *,
-        only_slower: bool = False,
-        on_look: Callable[[list[dict[str, Judgement]]], None] | None = None,
-    ) -> list[dict[str, Judgement]]:
-        """Each later side over the first. Sides with equal files are run too: their variables may differ.
+        state: SearchState,
+        errors: ErrorBudget,
+        steering: Steering,
+        ledger: Ledger,
+        threshold: float,
+        min_effects: Mapping[str, float],
+    ) -> None:
+        self._state, self._errors, self._steering, self._min_effects = state, errors, steering, min_effects
+        self.ledger, self.threshold, self.sign = ledger, threshold, steering.sign
+        self._tests: dict[tuple[object, ...], StepTest] = {}
 
-        With `only_slower`, the question is whether any metric got worse.
-        """
-        later, names = range(1, len(sides)), list(dict.fromkeys([*metrics, *watched]))
-        experiment = Experiment(self._state, sides, "compare", FALSE_ALARM / (len(later) * len(names)))
-        verdicts = {side: self._verdicts(experiment, side, names, SAME_ERROR) for side in later}
+    def finder(self, graph: Graph) -> StepFinder:
+        return StepFinder(self._state, graph, self._steering, self.threshold)
 
-        def judgements() -> list[dict[str, Judgement]]:
-            return [
-                {name: Judgement(verdicts[side][name], experiment.estimate(name, side)) for name in names}
-                for side in later
-            ]
+    def estimate(self, pair: Pair, level: float) -> float:
+        """The rise, just exact enough to hold it against `level`."""
+        return self._steering.estimate(pair, level, self.threshold)
 
-        def still_open(side: int) -> list[str]:
-            if experiment.looks >= last_looks[side]:
-                return []
-            unclear = self._open(experiment, side, {name: verdicts[side][name] for name in metrics})
-            return [
-                name for name in unclear if not (only_slower and self._is_not_slower(experiment, name, side))
-            ]
+    def ratio_so_far(self, pair: Pair) -> float | None:
+        """Of the second over the first, with no further run."""
+        rise, error = self._steering.levels.rise(*pair)
+        return ratio_of(self.sign * rise) if error < UNKNOWN else None
 
-        last_looks, first_run = dict.fromkeys(later, COMPARE_LOOKS), self._state.runs
-        with suppress(OutOfBudget):
-            for revision in sides:
-                self._state.prepare(revision)
-            while in_question := {name for side in later for name in still_open(side)}:
-                experiment.advance([name for name in metrics if name in in_question])
-                verdicts = {side: self._verdicts(experiment, side, names, SAME_ERROR) for side in later}
-                if only_slower and any("slower" in verdicts[side].values() for side in later):
-                    break
-                if self._seconds_since(first_run) > COMPARE_SECONDS and experiment.looks > 1:
-                    break
-                for side in later:
-                    if not only_slower and {"slower", "faster"} & {*verdicts[side].values()}:
-                        last_looks[side] = min(last_looks[side], experiment.looks + FURTHER_LOOKS)
-                if on_look:
-                    on_look(judgements())
-        return judgements()
-
-    def locate(
-        self, graph: Graph, metric: str, *, gap: float, seeking: Seeking, strict: bool = True
-    ) -> Iterator[Findings]:
-        """Every step of at least the minimum effect and a tenth of `gap`, the ends' log ratio.
-
-        Gives what is known after each step, and at the end. Unless it is `strict`, steps are not confirmed.
-        """
-        return StepFinder(
-            self._state, graph, self._steering(metric, seeking), self._min_effect, gap, strict
-        ).run()
-
-    def account_for(self, rise: float) -> None:
-        """What a stage found as a step, a narrower one has measured better."""
-        self._state.accounted += rise
-
-    def begin_another_metric(self) -> None:
-        self._state.begin_another_metric()
-
-    def threshold(self, gap: float) -> float:
-        return threshold_for(self._min_effect, gap)
-
-    def gauge(self, before: str, after: str, metric: str, *, seeking: Seeking, level: float) -> float:
-        """The log ratio in the direction sought, only as exact as it takes to hold it against `level`."""
-        return self._steering(metric, seeking).gauge((before, after), level, self._min_effect)
-
-    def explain(
-        self, steps: Sequence[Pair], whole: Pair, metric: str, *, gap: float, seeking: Seeking
-    ) -> bool:
-        """Whether the steps leave less of the whole than could be named."""
-        return self._steering(metric, seeking).explain(steps, whole, self.threshold(gap))
-
-    def _steering(self, metric: str, seeking: Seeking) -> Steering:
-        if (metric, seeking) not in self._steerings:
-            sign = 1 if seeking == "slowdown" else -1
-            self._steerings[metric, seeking] = Steering(self._state, metric, sign, self._ends)
-        return self._steerings[metric, seeking]
-
-    def _seconds_since(self, run: int) -> float:
-        return (self._state.runs - run) * self._state.sampler.run_seconds()
-
-    def _seems_slower(self, experiment: Experiment, metric: str, error: float) -> bool:
-        return experiment.evidence(metric).verdict(self._min_effect, error) == "slower"
-
-    def _is_suspicious(self, experiment: Experiment, metric: str) -> bool:
-        return self._seems_slower(experiment, metric, SUSPICIOUS)
-
-    def _is_not_slower(self, experiment: Experiment, metric: str, side: int) -> bool:
-        return experiment.evidence(metric, side).beyond(self._min_effect, -1, SAME_ERROR)
-
-    def _verdicts(
-        self, experiment: Experiment, side: int, metrics: Sequence[str], missed_speedup: float
-    ) -> dict[str, Verdict]:
-        return {
-            metric: experiment.evidence(metric, side).verdict(
-                self._min_effect, experiment.error_for(metric), missed_speedup
+    def test(self, pair: Pair, branches: Sequence[Pair], ratio: float) -> Proof | None:
+        """That the pair differs much as `ratio` says. It pauses where that no longer seems so."""
+        state, levels, change = self._state, self._steering.levels, math.log(ratio)
+        for revision in (revision for each in (pair, *branches) for revision in each):
+            state.prepare(revision)
+        key = change > 0, *(tuple(map(state.build_of, each)) for each in (pair, *branches))
+        if key not in self._tests:
+            self._tests[key] = StepTest(
+                state, self._errors, pair, branches, levels.metric, change, self.threshold
             )
-            for metric in metrics
-        }
-
-    @staticmethod
-    def _open(experiment: Experiment, side: int, verdicts: Mapping[str, Verdict]) -> list[str]:
-        """The metrics that more runs could settle. Once a side times out, they are dear and tell little."""
-        timeouts = experiment.timed_out(0) + experiment.timed_out(side)
-        is_worth_it = timeouts < 2 and not (timeouts and experiment.looks > 1)
-        return [name for name, verdict in verdicts.items() if verdict == "unclear" and is_worth_it]
+        test = self._tests[key]
+        while not test.is_over:
+            test.advance()
+            rise, error = levels.rise(*pair)
+            is_small = (
+                error < UNKNOWN and self.sign * math.copysign(1, change) * rise + error / 2 < self.threshold
+            )
+            if (
+                is_small
+                or take_the_blame(branches, pair, levels, self.threshold)
+                or not self.ledger.can_afford_more()
+            ):
+                break
+        return test.proof(self._min_effects)

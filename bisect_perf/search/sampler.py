@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 Purpose = Literal["ends", "probe", "confirm", "remainder", "compare"]
+Pair = Sequence[str]  # the older revision, then the newer one
 CPU_TIME, WALL_TIME = "cpu", "wall"
 SHARED_CORE = "cpu on a shared core"
 
@@ -14,7 +15,7 @@ class Run:
     """One process. A cost is a metric turned so that more is worse; it may be zero or infinite."""
 
     costs: Mapping[str, float]
-    timed_out: bool = False  # its costs are lower bounds
+    bounded: frozenset[str] = frozenset()  # the costs that are lower bounds, since it timed out
     cut_at: float | None = None  # seconds after which it was ended; its costs are earlier runs' then
 
 
@@ -38,12 +39,12 @@ class Untestable(Exception):
         self.revision = revision
 
 
-class OutOfBudget(Exception):
-    """No more runs: a limit was reached, or the user interrupted."""
+class Stopped(Exception):
+    """A limit was reached. Like Ctrl-C, it ends all work at once: only an outline catches it."""
 
 
 class Sampler(Protocol):
-    """`prepare` and `run_block` may raise Untestable or OutOfBudget at any call."""
+    """`prepare` and `run_block` may raise Untestable or Stopped at any call."""
 
     def prepare(self, revision: str) -> str:
         """Build the revision without running it. Equal return values mean equal installed files."""
@@ -65,6 +66,9 @@ class Sampler(Protocol):
 
     def run_seconds(self) -> float:
         """What one run is expected to take, pauses included."""
+
+    def spent_seconds(self) -> float:
+        """On builds and runs so far. A resumed search gets the same."""
 
     def narrowed(self, progress: Progress | None) -> None:
         """Told whenever the stretch changes, and None once the search has its findings."""

@@ -9,15 +9,12 @@ from typing import NamedTuple
 
 from bisect_perf.search.costs import CostValues, Ruler
 from bisect_perf.search.sampler import SHARED_CORE, Purpose, Run, Sampler, Untestable
-from bisect_perf.search.verdicts import Proof, error_share
-
-FALSE_BLAME_BOUND = 0.01
 
 
 class Observation(NamedTuple):
     revision: str
     costs: Mapping[str, float]
-    timed_out: bool
+    bounded: frozenset[str]
     dither: float
     cut_at: float | None
 
@@ -28,15 +25,12 @@ class SearchState:
         self.random = random.Random(seed)
         self.blocks: list[list[Observation]] = []
         self.runs = 0
-        self.accounted = 0.0  # the log ratio that the culprits of all stages hold so far
-        self.proven: dict[tuple[str, str, str], Proof] = {}  # by the two builds and the metric
         self._builds: dict[str, str] = {}  # revision to the first revision with the same files
         self._by_fingerprint: dict[str, str] = {}
         self._runs_of = Counter[str]()
         self._broken: set[str] = set()
         self._read: set[tuple[str, str]] = set()
         self._readings: defaultdict[str, CostValues] = defaultdict(CostValues)
-        self._confirmations = 0
 
     def prepare(self, revision: str) -> None:
         try:
@@ -71,18 +65,17 @@ class SearchState:
         block = []
         for revision, run in zip(order, runs, strict=True):
             costs = {metric: cost for metric, cost in run.costs.items() if not math.isnan(cost)}
-            block.append(Observation(revision, costs, run.timed_out, self.random.random() - 0.5, run.cut_at))
+            block.append(Observation(revision, costs, run.bounded, self.random.random() - 0.5, run.cut_at))
             self._runs_of[self._builds[revision]] += 1
             self._read.update((metric, self._builds[revision]) for metric in costs)
             for metric, cost in costs.items() if run.cut_at is None else ():
-                self._readings[metric].add(revision, cost, run.timed_out)
+                self._readings[metric].add(revision, cost, metric in run.bounded)
         self.blocks.append(block)
         self.runs += len(block)
         return block
 
-    def begin_another_metric(self) -> None:
-        """A revision that lacked the last one may give this. The sampler tells again which are broken."""
-        self.accounted = 0
+    def forget_faults(self) -> None:
+        """A revision that lacked one metric may give the next. The sampler tells again which are broken."""
         self._broken.clear()
 
     @property
@@ -108,8 +101,3 @@ class SearchState:
 
     def ruler(self, metric: str) -> Ruler:
         return self._readings[metric].ruler()
-
-    def allot_error(self) -> float:
-        """The next suspect's part of the chance of blaming an innocent commit."""
-        self._confirmations += 1
-        return FALSE_BLAME_BOUND * error_share(self._confirmations - 1)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets
 import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -65,6 +64,9 @@ class Git:
         return cls(git_dir, variables={"GIT_DIR": "."})
 
     def run(self, *arguments: str | Path, stdin: str = "") -> str:
+        return self.run_on_bytes(*arguments, stdin=stdin.encode(errors="replace")).decode(errors="replace")
+
+    def run_on_bytes(self, *arguments: str | Path, stdin: bytes = b"") -> bytes:
         if shutil.which("git") is None:  # GitPython would not even load
             raise GitUnusable(
                 "git is not installed, and building from source needs it.",
@@ -144,25 +146,31 @@ class Git:
         listing = self.run("cat-file", "--batch-check", stdin="".join(f"{blob}\n" for blob in blobs))
         return {blob: int(size) for blob, size in re.findall(r"(?m)^(\w+) blob (\d+)$", listing)}
 
-    def texts(self, blobs: Collection[str]) -> dict[str, str]:
+    def contents(self, blobs: Collection[str]) -> dict[str, bytes]:
         """Without those that the repository lacks."""
-        mark = secrets.token_hex(8)  # sizes count bytes, and the answer comes as text
-        asked = "".join(f"{blob}\n" for blob in self.sizes([blob for blob in blobs if blob]))
-        answers = self.run("cat-file", f"--batch={mark}%(objectname)", stdin=asked).split(mark)[1:]
-        return {blob: text[:-1] for blob, _, text in (answer.partition("\n") for answer in answers)}
+        sizes = self.sizes([blob for blob in dict.fromkeys(blobs) if blob])
+        answers = self.run_on_bytes(
+            "cat-file", "--batch=", stdin="".join(f"{blob}\n" for blob in sizes).encode()
+        )
+        contents, start = {}, 0
+        for blob, size in sizes.items():  # each stands between two line ends
+            contents[blob], start = answers[start + 1 : start + 1 + size], start + size + 2
+        return contents
 
-    def store(self, text: str) -> str:
-        return self.run("hash-object", "-w", "--stdin", stdin=text).strip()
+    def texts(self, blobs: Collection[str]) -> dict[str, str]:
+        return {blob: content.decode(errors="replace") for blob, content in self.contents(blobs).items()}
 
-    def merged(self, ours: str, base: str, theirs: str) -> str:
+    def store(self, content: bytes) -> str:
+        return self.run_on_bytes("hash-object", "-w", "--stdin", stdin=content).decode().strip()
+
+    def merged(self, ours: bytes, base: bytes, theirs: bytes) -> bytes:
         """Where both changed the same lines, ours stay."""
         with tempfile.TemporaryDirectory() as folder:
-            for name, text in (("ours", ours), ("base", base), ("theirs", theirs)):
-                Path(folder, name).write_bytes(text.encode())
+            for name, content in (("ours", ours), ("base", base), ("theirs", theirs)):
+                Path(folder, name).write_bytes(content)
             try:
-                return Git(Path(folder), isolated=True).run(
-                    "merge-file", "-p", "--ours", "ours", "base", "theirs"
-                )
+                merging = ("merge-file", "-p", "--ours", "ours", "base", "theirs")
+                return Git(Path(folder), isolated=True).run_on_bytes(*merging)
             except process.CommandFailed:  # to git it is no text
                 return ours
 

@@ -140,17 +140,17 @@ def afterwards(command: Command, holding: IO[bytes]) -> Iterator[None]:
             shell.communicate(b"\n")
 
 
-def output_of(child: Child, command: Command, stdin: str = "", timeout: float | None = None) -> str:
+def output_of(child: Child, command: Command, stdin: bytes = b"", timeout: float | None = None) -> bytes:
     try:
-        streams = child.communicate(stdin.encode(errors="replace"), within_deadline(timeout))
+        stdout, stderr = child.communicate(stdin, within_deadline(timeout))
     except subprocess.TimeoutExpired:
         within_deadline()
         raise CommandFailed(command, f"no answer within {timeout:g} s") from None
-    stdout, stderr = (stream.decode(errors="replace") for stream in streams)
     if child.returncode:
-        log.debug(f"Status {child.returncode}. {last_lines(stdout + stderr)}")
-        check_disk(stdout + stderr)
-        raise CommandFailed(command, stdout + stderr, child.returncode)
+        said = (stdout + stderr).decode(errors="replace")
+        log.debug(f"Status {child.returncode}. {last_lines(said)}")
+        check_disk(said)
+        raise CommandFailed(command, said, child.returncode)
     return stdout
 
 
@@ -164,7 +164,7 @@ def run(
 ) -> str:
     """Return the command's stdout. Quiet on success, with its output on failure."""
     with started(command, cwd, env, stdin=PIPE, stdout=PIPE, stderr=PIPE) as child:
-        return output_of(child, command, stdin, timeout)
+        return output_of(child, command, stdin.encode(errors="replace"), timeout).decode(errors="replace")
 
 
 def answer_of(command: Command, env: Mapping[str, str] | None = None, timeout: float = 5) -> str:

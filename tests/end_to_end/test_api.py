@@ -121,6 +121,6 @@ def test_an_error_in_mid_search_still_writes_the_report(world):
     done = world.bisect(first, last, "--repo", repo.path)
 
     assert done.failed_with(1, "disk is full")
-    assert (done.result["outcome"], done.result["suspects"][0]["candidates"]) == ("inconclusive", 2)
+    assert done.result["outcome"] == "inconclusive" and "2.00× slower" in done.markdown.splitlines()[0]
     assert "disk is full" in done.markdown and not any(each["skipped"] for each in done.result["revisions"])
     assert "build_wheel" in (done.folder / "debug.log").read_text()

@@ -99,7 +99,8 @@ def test_a_pair_in_lock_step(world):
 
     done = frozen(world, "lib==1 core==1 other==1", "lib==2 core==2 other==2")
 
-    assert blamed(done) == ("lib", ["core"], ["1", "2"])
+    assert (*blamed(done), done.culprit["moved_with"]) == ("lib", [], ["1", "2"], ["core"])
+    assert "core" not in done.markdown.splitlines()[0] and "apart from `core`" in done.markdown
     assert not any(revision["skipped"] for revision in done.result["revisions"])
 
 

@@ -101,7 +101,7 @@ def test_what_is_not_the_commits_fault_stops_the_search_and_is_not_remembered(wo
 
     stopped = world.bisect("1.0", "2.0", "--repo", repo.path)
 
-    assert stopped.failed_with(1, said, phrase) and "between lib 1.0 and 2.0" in stopped.result["reason"]
+    assert stopped.failed_with(1, said, phrase) and "2.00× slower from 1.0 to 2.0" in stopped.stdout
     (world.folder / "mended").touch()
     assert world.bisect("1.0", "2.0", "--repo", repo.path).culprit["commits"] == [commits[2]]
 
@@ -109,9 +109,10 @@ def test_what_is_not_the_commits_fault_stops_the_search_and_is_not_remembered(wo
 def test_where_both_tags_fail_alike_no_other_commit_is_built(world):
     repo, _ = releases_of(world, lambda n: f"raise SystemExit('k.c:{n}:1: error: no such member')")
 
-    done = world.bisect("1.0", "2.0", "--repo", repo.path)
+    done = world.bisect("1.0", "2.0", "--repo", repo.path, "--no-profile")
 
-    assert "no such member" in done.culprit["note"] and done.stderr.count("does not build") == 2
+    assert done.culprit["evidence"] == "undo"
+    assert "no such member" in done.markdown and done.stderr.count("does not build") == 2
 
 
 def test_nightlies_are_searched_before_anything_is_built(world):

@@ -37,6 +37,6 @@ def test_a_project_that_cannot_be_built_gets_its_commit_by_an_undo(world):
     assert f"Confirmed: {culprit[:8]}" in done.stderr
 
     verified = world.run("verify", done.folder / "result.json", "--yes", "--repo", repo.path)
-    assert verified.status == 0 and "Python files changed" in verified.stderr, verified.stderr
+    assert verified.status == 0 and "files changed" in verified.stderr, verified.stderr
     untouched = world.run("compare", "--side", "1.0", "--side", "2.0", "--package", "lib", "--", "lib")
     assert "4.00×" in untouched.stdout

@@ -247,4 +247,4 @@ class World:
         return self.finish(self.start(*words, **popen))
 
     def bisect(self, good, bad, *options, workload=("repro.py",), **popen):
-        return self.run("--good", good, "--bad", bad, "--no-profile", *options, *workload, **popen)
+        return self.run("--good", good, "--bad", bad, *options, *workload, **popen)

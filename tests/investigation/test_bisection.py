@@ -52,7 +52,7 @@ def test_each_block_is_told_what_it_must_give(fakes):
     (culprit,) = fakes.bisect("1", "3", releases_only=True).culprits
 
     assert culprit.releases == ("1", "3")
-    assert [fault.summary for fault in fakes.measurer.faults.values()] == ["did not print 'step'"]
+    assert [fault.summary for fault in fakes.measurer.revisions.faults.values()] == ["did not print 'step'"]
     assert [list(plan.metrics) for plan in fakes.plans[:3]] == [[], [], ["step"]]
 
 
@@ -124,16 +124,17 @@ def test_a_stop_in_mid_search_keeps_the_range_and_the_error(fakes, error, blocks
     answer = fakes.bisect("1", "33", releases_only=True)
 
     before, after = (
-        int(fakes.measurer.specs[id].label) for id in (answer.suspects[0].before, answer.suspects[0].after)
+        int(fakes.measurer.revisions.specs[id].label)
+        for id in (answer.suspects[0].before, answer.suspects[0].after)
     )
     assert (answer.outcome, before <= 21 < after) == ("inconclusive", True)
-    stop = fakes.measurer.budget.stop
+    stop = fakes.measurer.limits.stop
     assert stop.error is error or stop.error.message == "The disk is full."
 
     fakes.cost, fakes.plans = usual, []
     assert fakes.bisect("1", "33", releases_only=True).culprits[0].releases == ("21", "22")
     assert sum(not plan.cold for plan in fakes.plans) < len(
-        {each.block for each in fakes.measurer.samples if each.purpose != "warm-up"}
+        {each.block for each in fakes.measurer.book.samples if each.purpose != "warm-up"}
     )
 
 
@@ -142,7 +143,7 @@ def test_an_end_that_fails_is_an_error_and_no_answer(fakes):
     fakes.broken = {"2"}
 
     assert fakes.bisect("1", "2", releases_only=True).sides == []
-    assert "lib 2 (--bad) does not build" in fakes.measurer.budget.stop.error.message
+    assert "lib 2 (--bad) does not build" in fakes.measurer.limits.stop.error.message
 
 
 def test_sides_are_compared_with_the_first(fakes):

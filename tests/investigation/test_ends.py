@@ -19,7 +19,7 @@ def test_with_no_ends_the_strides_double(fakes):
 
     answer = fakes.bisect("", "", releases_only=True)
 
-    tried = [fakes.measurer.specs[id].label for id in fakes.measurer.cold_runs]
+    tried = [fakes.measurer.revisions.specs[id].label for id in fakes.measurer.cold_runs]
     assert pair_of(answer) == [("1.39", "1.40")]
     assert list(dict.fromkeys(tried))[:7] == ["1.98", "1.99", "1.96", "1.92", "1.84", "1.68", "1.36"]
 
@@ -70,9 +70,9 @@ def test_a_date_is_that_of_the_commits_and_never_of_the_reflog(fakes, monkeypatc
 
     answer = fakes.bisect("main@{2025-03-15}", "2025-05-01", repository=str(repo.path))
 
-    assert [fakes.measurer.specs[id].commit.hash for id in answer.sides] == [commits[2], commits[4]]
+    assert [fakes.measurer.revisions.specs[id].commit.hash for id in answer.sides] == [commits[2], commits[4]]
     fakes.bisect("main@{1}", "main", repository=str(repo.path))
-    assert "reflog" in fakes.measurer.budget.stop.reason
+    assert "reflog" in fakes.measurer.limits.stop.reason
 
 
 def test_a_development_version_is_its_commit(fakes):

@@ -17,7 +17,7 @@ class Project:
         self.grown, self.profiles, self.can_rewind = {}, 0, False
         self.slow = lambda held: 30 if 17 in held else 10
         fakes.versions["lib"] = ["1.0", "2.0"]
-        fakes.undone = lambda older, newer: f"{older}-{newer}"
+        fakes.undone = lambda older, newer, base: f"{older}-{newer}"
         fakes.cost = self.cost
 
     def cost(self, lib):
@@ -43,12 +43,12 @@ class Project:
 
     @property
     def built(self):
-        specs = (self.fakes.measurer.specs[id] for id in self.fakes.measurer.prepared)
+        specs = (self.fakes.measurer.revisions.specs[id] for id in self.fakes.measurer.revisions.prepared)
         return sorted(self.commits.index(spec.commit.hash) for spec in specs if spec.commit)
 
     @property
     def confirming_runs(self):
-        return sum(each.purpose == "confirm" for each in self.fakes.measurer.samples)
+        return sum(each.purpose == "confirm" for each in self.fakes.measurer.book.samples)
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def test_a_guess_that_explains_a_part_is_not_proven_again(project):
 
 
 def test_a_native_suspect_is_built_with_no_undo(project):
-    project.grown, project.fakes.undone = {17: 1}, lambda older, newer: None
+    project.grown, project.fakes.undone = {17: 1}, lambda older, newer, base: None
 
     assert (project.bisect(), project.built) == ([(17, "parent")], [16, 17])
 
@@ -100,6 +100,14 @@ def test_with_no_build_the_undo_of_the_commit_that_switched_it_on_is_named(
 
     assert project.bisect(releases_only=releases_only) == [(33, "undo")]
     assert project.built == ([] if releases_only else [0, 16, 40])
+
+
+@pytest.mark.parametrize("can_rewind", [True, False])
+def test_a_guess_that_does_not_build_is_undone_and_without_rewinding_is_only_a_suspect(project, can_rewind):
+    project.grown, project.can_rewind, project.fakes.broken = {17: 1}, can_rewind, set(project.commits)
+
+    assert project.bisect() == [(17, "undo")]
+    assert project.answer.culprits[0].is_suspect != can_rewind
 
 
 def test_where_no_undo_helps_the_release_pair_is_confirmed(project):

@@ -46,7 +46,7 @@ def test_a_suite_runs_only_the_benchmarks_still_in_question(bisect, fakes):
     bisect({"a": step(5, 4), "b": step(17, 2), **{f"x{n}": step(99, 1) for n in range(30)}}, suite=True)
 
     ends = set(bisect.answer.sides)
-    inner = [each for each in fakes.measurer.samples if each.revision not in ends]
+    inner = [each for each in fakes.measurer.book.samples if each.revision not in ends]
     assert inner and all(each.values.keys() in ({"a"}, {"b"}) for each in inner)
 
 

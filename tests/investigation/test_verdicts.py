@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from benchmarks.calibration.investigations import trial
+from benchmarks.calibration import machines
 from bisect_perf.workload.metrics import Reading
 from tests.investigation.test_bisection import by_release
 
@@ -12,7 +12,9 @@ from tests.investigation.test_bisection import by_release
 def reading(fakes, **metrics):
     """Each metric with its unit, and its values at the releases 1 and 2."""
     fakes.others = lambda lib: {
-        name.replace("_", " "): Reading(values[int(lib) - 1], unit, "lower")
+        name.replace("_", " "): Reading(
+            values[int(lib) - 1], unit, "lower", is_fitted=name.endswith("per_loop")
+        )
         for name, (unit, *values) in metrics.items()
     }
 
@@ -24,7 +26,7 @@ def reading(fakes, **metrics):
         (13, {"memory": ("B", 1e7, 1.1e8)}, "memory"),
         (13, {"memory": ("B", 1e7, 2e7)}, "step"),
         (10, {"memory": ("B", 1e7, 2e7)}, "memory"),
-        (5, {"memory": ("B", 1e7, 1.4e7)}, None),
+        (5, {"memory": ("B", 1e7, 1.4e7)}, "memory"),
         (10, {"memory": ("B", 1e7, 1.1e7)}, None),
         (13, {"wall": ("s", 1, 9)}, "step"),
         (5, {"wall": ("s", 1, 1.5)}, "wall"),
@@ -53,7 +55,7 @@ def test_adjacent_releases_pass_the_confirming_test(fakes):
     by_release(fakes, {"1": 10, "2": 20})
 
     assert fakes.bisect("1", "2", releases_only=True).outcome == "found"
-    assert sum(sample.purpose == "confirm" for sample in fakes.measurer.samples) >= 12
+    assert sum(sample.purpose == "confirm" for sample in fakes.measurer.book.samples) >= 12
 
 
 def test_a_difference_that_fresh_runs_do_not_show_is_not_named(fakes):
@@ -65,9 +67,13 @@ def test_a_difference_that_fresh_runs_do_not_show_is_not_named(fakes):
     assert (answer.outcome, answer.culprits) == ("no-regression", [])
 
 
-def test_whole_investigations_on_the_simulator():
-    assert "found" not in map(trial, range(5))
-    assert trial(0, step=1.3) == "found"
+@pytest.mark.parametrize(("step", "is_named"), [(1.018, False), (1.3, True)])
+def test_a_step_well_under_the_minimum_effect_is_not_named_on_a_busy_machine(fakes, step, is_named):
+    noise = machines.busy(random.Random(1))
+    fakes.versions["lib"] = ["1", "2"]
+    fakes.cost = lambda lib: (step if lib == "2" else 1) * next(noise)
+
+    assert bool(fakes.bisect("1", "2", releases_only=True).culprits) == is_named
 
 
 def noisy(fakes, cost):
@@ -80,12 +86,12 @@ def test_a_gate_stops_at_the_first_slowdown_and_a_plain_comparison_soon_after(fa
     noisy(fakes, 200)
 
     gate = fakes.compare("1", "2", fail_if_slower=True)
-    runs = len(fakes.measurer.samples)
+    runs = len(fakes.measurer.book.samples)
     (fakes.folder / "journal").unlink()
     plain = fakes.compare("1", "2")
 
     assert gate.outcome == plain.outcome == "compared"
-    assert runs <= 20 < len(fakes.measurer.samples) <= 60
+    assert runs <= 20 < len(fakes.measurer.book.samples) <= 60
 
 
 @pytest.mark.parametrize(("runs", "outcome"), [(60, "compared"), (4, "inconclusive")])

@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from bisect_perf.measure.cutting import cut_limits
-from bisect_perf.measure.journal import RunRecord
-from bisect_perf.measure.sharing import can_share_a_core
+from bisect_perf.measure.executors.shared_core import can_share_a_core
+from bisect_perf.measure.samples.cutting import cut_limits
+from bisect_perf.measure.samples.journal import RunRecord
 from bisect_perf.workload.metrics import Reading
 
 

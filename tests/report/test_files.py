@@ -8,10 +8,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bisect_perf.delivery.disclosed import thinned
 from bisect_perf.errors import UserError
-from bisect_perf.investigation.disclosed import thinned
 from bisect_perf.report.debug_log import DebugLog
-from bisect_perf.report.files import SIZE_LIMIT, check_destination, load_result, write_reports
+from bisect_perf.report.files import (
+    SIZE_LIMIT,
+    add_to_step_summary,
+    check_destination,
+    load_result,
+    write_reports,
+)
 from bisect_perf.result import Result
 from bisect_perf.settings import Settings
 from tests.report.examples import EXAMPLES, compared, found, several
@@ -33,6 +39,7 @@ def test_every_file_is_written_and_the_result_loads_again(tmp_path, monkeypatch)
     summary.write_text("earlier step\n")
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(summary))
     write_reports(result, folder, tmp_path / "copy.json")
+    add_to_step_summary(folder)
     assert sorted(os.listdir(folder)) == ["plot.png", "report.html", "report.md", "result.json"]
     assert load_result(folder / "result.json") == load_result(tmp_path / "copy.json") == result
     assert (folder / "plot.png").read_bytes().startswith(b"\x89PNG")

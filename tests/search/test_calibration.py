@@ -7,13 +7,14 @@ import pytest
 from benchmarks.calibration import machines, worlds
 from benchmarks.calibration.scenarios import SCENARIOS
 from benchmarks.calibration.simulator import METRIC, SimulatedSampler
-from bisect_perf.search.experiment import Experiment
-from bisect_perf.search.state import FALSE_BLAME_BOUND, SearchState
+from bisect_perf.search.state import SearchState
+from bisect_perf.search.stats.experiment import Experiment
+from bisect_perf.search.stats.proving import FALSE_BLAME_BOUND, ErrorBudget
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_every_scenario_is_answered_rightly(name):
-    scores = [SCENARIOS[name].trial(seed).score for seed in range(3)]
+    scores = [SCENARIOS[name].trial(seed, thorough=True).score for seed in range(3)]
     assert "wrong" not in scores
     assert scores.count("right") >= 2
 
@@ -44,5 +45,5 @@ def test_repeated_looks_keep_to_their_error_and_the_interval_covers(machine):
 
 
 def test_the_errors_of_all_suspects_add_up_to_the_bound():
-    state = SearchState(SimulatedSampler(worlds.line(1, {}), machines.exact), seed=0)
-    assert 0.99 * FALSE_BLAME_BOUND < sum(state.allot_error() for _ in range(10_000)) < FALSE_BLAME_BOUND
+    budget = ErrorBudget()
+    assert 0.99 * FALSE_BLAME_BOUND < sum(budget.allot() for _ in range(10_000)) < FALSE_BLAME_BOUND

@@ -6,21 +6,22 @@ from statistics import mean, median
 import pytest
 
 from benchmarks.calibration import machines, worlds
+from benchmarks.calibration.locating import locate, min_effects
 from benchmarks.calibration.scenarios import SCENARIOS
 from benchmarks.calibration.simulator import METRIC, SimulatedSampler
 from bisect_perf.search.engine import Search
-from bisect_perf.search.graph import Graph
 from bisect_perf.search.sampler import Run
+from bisect_perf.search.stats.comparison import ENDS
 
 
 def started(effects, length=32, machine=machines.quiet, kind=SimulatedSampler):
     sampler = kind(worlds.line(length, effects), machine)
-    return sampler, Search(sampler, 0.03, seed=1)
+    return sampler, Search(sampler, seed=1)
 
 
 def locating(sampler, search, metric=METRIC, **options):
     gap = math.log(sampler.world.cost(sampler.world.newer))
-    return search.locate(sampler.world.history(), metric, gap=gap, seeking="slowdown", **options)
+    return locate(search, sampler.world.history(), [metric], gap, **options)
 
 
 def purposes(sampler):
@@ -31,48 +32,58 @@ def purposes(sampler):
 def test_plainly_different_ends_get_a_glance(effect, is_tentative):
     sampler, search = started({1: effect}, length=1)
 
-    judgement = search.judge_ends("0", "1", [METRIC], strict=False)[METRIC]
+    sides = search.side_by_side("01", [METRIC], min_effects(METRIC), ENDS)
+    if not sides.glance():
+        sides.settle(hasty=True)
 
+    judgement = sides.judgements()[METRIC]
     assert (judgement.verdict, judgement.tentative) == ("slower", is_tentative)
     assert (sum(len(order) for _, order in sampler.blocks) < 12) == is_tentative
 
 
-def test_a_step_on_the_way_is_not_confirmed_and_says_so():
-    sampler, search = started({20: 2})
-
-    *_, findings = locating(sampler, search, strict=False)
-
-    assert [(step.after, step.is_confirmed) for step in findings.steps] == [("20", False)]
-    assert "confirm" not in purposes(sampler)
-
-
-def test_the_first_step_is_given_before_the_rest_is_searched():
+def test_the_first_step_is_proven_before_the_rest_is_searched():
     sampler, search = started({5: 3, 27: 1.5})
-    found = locating(sampler, search)
 
-    assert [step.after for step in next(found).steps] == ["5"]
-    assert "27" not in sampler.built
-    assert [step.after for step in list(found)[-1].steps] == ["5", "27"]
+    assert [step.span.after for step, _ in locating(sampler, search).proofs] == ["5", "27"]
+    first = {purpose: at for at, (purpose, _) in reversed(list(enumerate(sampler.blocks)))}
+    assert not any("27" in order for _, order in sampler.blocks[: first["confirm"]])
 
 
 def test_a_step_is_proven_once():
     sampler, search = started({20: 2})
-    list(search.locate(Graph.line(["19", "20"]), METRIC, gap=0.7, seeking="slowdown"))
+    pursuit = search.pursue(["0", "32"], METRIC, "slowdown", 0.7, min_effects(METRIC))
+    proof = pursuit.test(["19", "20"], [], 2)
     sampler.blocks.clear()
 
-    *_, findings = locating(sampler, search)
-
-    assert [(step.after, step.is_confirmed) for step in findings.steps] == [("20", True)]
-    assert "confirm" not in purposes(sampler)
+    assert proof and pursuit.test(["19", "20"], [], 2).estimate == proof.estimate
+    assert not sampler.blocks
 
 
-@pytest.mark.parametrize(("effects", "is_all"), [({9: 2}, True), ({9: 2, 20: 1.2}, False)])
-def test_whether_a_step_explains_the_whole(effects, is_all):
+@pytest.mark.parametrize(("effects", "is_open"), [({9: 2}, False), ({9: 2, 20: 1.2}, True)])
+def test_whether_a_step_explains_the_whole(effects, is_open):
     _, search = started(effects)
-    search.judge_ends("0", "32", [METRIC], strict=False)
-    list(search.locate(Graph.line("89"), METRIC, gap=0.7, seeking="slowdown"))
+    search.side_by_side(["0", "32"], [METRIC], min_effects(METRIC), ENDS).glance()
+    pursuit = search.pursue(["0", "32"], METRIC, "slowdown", 0.7, min_effects(METRIC))
+    assert pursuit.test("89", [], 2)
 
-    assert search.explain(["89"], ["0", "32"], METRIC, gap=0.7, seeking="slowdown") == is_all
+    pursuit.ledger.enter("89")
+
+    assert pursuit.ledger.has_room(["0", "32"], []) == is_open
+
+
+def test_a_small_noisy_rest_gets_about_what_the_answer_took_unless_thorough():
+    def runs(**options):
+        sampler, search = started({9: 4, 20: 1.2}, machine=machines.heavy_tails)
+        found = locating(sampler, search, **options)
+        last = max(
+            at for at, (purpose, order) in enumerate(sampler.blocks) if purpose == "confirm" and "9" in order
+        )
+        sizes = [len(order) for _, order in sampler.blocks]
+        return sum(sizes[: last + 1]), sum(sizes[last + 1 :]), [step.span.after for step in found.steps]
+
+    answer, rest, _ = runs()
+    assert rest <= 1.5 * max(answer, 48)
+    assert runs(thorough=True)[2] == ["9", "20"]
 
 
 class Cutting(SimulatedSampler):
@@ -93,7 +104,7 @@ class Cutting(SimulatedSampler):
 def test_runs_that_were_cut_have_a_rank_and_no_part_in_the_ratio(metric, cut_in):
     sampler, search = started({1: 40}, length=1, kind=Cutting)
 
-    (step,) = list(locating(sampler, search, metric))[-1].steps
+    ((_, step),) = locating(sampler, search, metric).proofs
 
     assert (step.estimate.ratio, step.estimate.p) == (
         pytest.approx(40, rel=0.03),

@@ -1,5 +1,6 @@
 import math
 import random
+from contextlib import suppress
 from itertools import count
 
 import pytest
@@ -7,18 +8,29 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.calibration import machines, worlds
+from benchmarks.calibration.locating import MIN_EFFECT, locate
 from benchmarks.calibration.simulator import METRIC, SimulatedSampler
 from bisect_perf.search.engine import Search
-from bisect_perf.search.graph import Graph
-from bisect_perf.search.sampler import Run, Untestable
+from bisect_perf.search.sampler import Run, Stopped, Untestable
+from bisect_perf.search.stats.comparison import ENDS, SIDES
+from bisect_perf.search.steer.graph import Graph
 
 
 def two_ends(ratio, machine=machines.quiet, **options):
     return SimulatedSampler(worlds.line(1, {1: ratio}), machine, **options)
 
 
+def settled(sampler, sides="01", metrics=(METRIC,), goal=ENDS, watched=()):
+    compared = Search(sampler, seed=1).side_by_side(
+        sides, metrics, dict.fromkeys([*metrics, *watched], MIN_EFFECT), goal
+    )
+    with suppress(Stopped):
+        compared.settle()
+    return compared
+
+
 def judge(sampler, metrics=(METRIC,), watched=()):
-    return Search(sampler, 0.03, seed=1).judge_ends("0", "1", metrics, watched)
+    return settled(sampler, metrics=metrics, watched=watched).judgements()
 
 
 class Scripted(SimulatedSampler):
@@ -34,7 +46,7 @@ class Scripted(SimulatedSampler):
 
 
 def always(cost, timed_out=False):
-    return lambda _: Run({METRIC: cost}, timed_out)
+    return lambda _: Run({METRIC: cost}, frozenset([METRIC] if timed_out else []))
 
 
 @pytest.mark.parametrize("machine", [machines.quiet, machines.throttling, machines.two_speed, machines.exact])
@@ -88,11 +100,10 @@ COSTS = st.lists(st.floats(min_value=0) | st.sampled_from([0, 1, math.inf]), min
 
 @given(COSTS, COSTS, COSTS)
 def test_any_costs_give_finite_figures(first, second, third):
-    scripts = (lambda run, c=costs: Run({METRIC: c[run % len(c)]}) for costs in (first, second, third))
-    search = Search(Scripted(*scripts, most_runs=100), 0.03, seed=1)
-    *_, findings = search.locate(Graph.line("012"), METRIC, gap=1, seeking="slowdown")
-    estimates = [step.estimate for step in findings.steps + findings.offsets]
-    estimates.append(search.judge_ends("0", "2", [METRIC])[METRIC].estimate)
+    scripts = [lambda run, c=costs: Run({METRIC: c[run % len(c)]}) for costs in (first, second, third)]
+    findings = locate(Search(Scripted(*scripts, most_runs=100), seed=1), Graph.line("012"), [METRIC], 1)
+    estimates = [proof.estimate for _, proof in findings.proofs]
+    estimates.append(settled(Scripted(*scripts, most_runs=100), "02").judgements()[METRIC].estimate)
     for estimate in estimates:
         assert 0 < estimate.interval[0] <= estimate.ratio <= estimate.interval[1] < math.inf
         assert 0 <= estimate.p <= 1
@@ -121,12 +132,6 @@ def test_twenty_metrics_raise_only_true_alarms(slower):
     assert sampler.runs < (50 if slower else 300)
 
 
-def test_equal_files_are_the_same_without_runs():
-    sampler = two_ends(1)
-    sampler.prepare = lambda revision: "one fingerprint"
-    assert (judge(sampler)[METRIC].verdict, sampler.runs) == ("same", 0)
-
-
 def test_an_untestable_end_is_raised():
     sampler = two_ends(2)
     sampler.world.crashing = {"1"}
@@ -134,22 +139,21 @@ def test_an_untestable_end_is_raised():
         judge(sampler)
 
 
-@pytest.mark.parametrize("most_runs", [0, 20])
-def test_running_out_is_unclear(most_runs):
-    judgement = judge(two_ends(1.03, machines.busy, most_runs=most_runs))[METRIC]
-    assert judgement.verdict == "unclear"
-    assert (judgement.estimate.ratio == 1) == (most_runs == 0)
+@pytest.mark.parametrize(("most_runs", "verdicts"), [(0, []), (20, ["unclear"])])
+def test_running_out_gives_no_figure_that_was_not_measured(most_runs, verdicts):
+    judgements = judge(two_ends(1.03, machines.busy, most_runs=most_runs))
+    assert [each.verdict for each in judgements.values()] == verdicts
 
 
 def test_compare_judges_each_side_against_the_first_in_shared_blocks():
     sampler = SimulatedSampler(worlds.line(3, {1: 1.2, 2: 1 / 1.2, 3: 0.8}), machines.throttling)
-    judgements = Search(sampler, 0.03, seed=1).compare(["0", "1", "2", "3"], [METRIC])
-    assert [each[METRIC].verdict for each in judgements] == ["slower", "same", "faster"]
+    sides = settled(sampler, "0123", goal=SIDES)
+    assert [sides.judgements(side)[METRIC].verdict for side in (1, 2, 3)] == ["slower", "same", "faster"]
     assert all(set(order) == {"0", "1", "2", "3"} for _, order in sampler.blocks)
 
 
 def test_compare_gives_up_on_hopeless_noise():
     rng = random.Random(1)
     sampler = two_ends(1, timer=lambda _: Run({METRIC: rng.lognormvariate(0, 1)}))
-    assert Search(sampler, 0.03, seed=1).compare(["0", "1"], [METRIC])[0][METRIC].verdict == "unclear"
+    assert settled(sampler, goal=SIDES).judgements()[METRIC].verdict == "unclear"
     assert sampler.runs < 500

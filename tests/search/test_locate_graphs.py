@@ -7,10 +7,10 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from benchmarks.calibration import machines, worlds
+from benchmarks.calibration import locating, machines, worlds
 from benchmarks.calibration.simulator import METRIC, SimulatedSampler
 from bisect_perf.search.engine import Search
-from bisect_perf.search.graph import Graph
+from bisect_perf.search.steer.graph import Graph
 
 
 def graph(chains, effects, unbuildable=""):
@@ -24,8 +24,8 @@ def graph(chains, effects, unbuildable=""):
 
 
 def locate(world, history=None, machine=machines.quiet):
-    search = Search(SimulatedSampler(world, machine), 0.03, seed=1)
-    return list(search.locate(history or world.history(), METRIC, gap=0.4, seeking="slowdown"))[-1]
+    search = Search(SimulatedSampler(world, machine), seed=1)
+    return locating.locate(search, history or world.history(), [METRIC], 0.4)
 
 
 def suspects(findings):
@@ -87,8 +87,8 @@ def test_untestable_commits_around_a_merge(culprit, unbuildable, expected):
 
 def test_a_speed_up_that_the_newer_end_lacks_is_missing():
     [step] = locate(graph(MAINTENANCE, {"q": 0.6})).steps
-    assert (step.suspects, step.missing, step.before, step.after) == (["q"], True, "q", "p")
-    assert step.estimate.ratio == pytest.approx(1 / 0.6, rel=0.03)
+    assert (step.suspects, step.missing, *step.span.pair) == (["q"], True, "q", "p")
+    assert step.ratio == pytest.approx(1 / 0.6, rel=0.03)
 
 
 def test_a_backported_speed_up_is_not_missing():

@@ -4,11 +4,12 @@ import math
 
 import pytest
 
-from benchmarks.calibration import machines, worlds
+from benchmarks.calibration import locating, machines, worlds
 from benchmarks.calibration.simulator import METRIC, SimulatedSampler
 from bisect_perf.search.engine import Search
-from bisect_perf.search.graph import Graph
 from bisect_perf.search.sampler import Run, Untestable
+from bisect_perf.search.stats.comparison import ENDS
+from bisect_perf.search.steer.graph import Graph
 
 
 def sampler_for(picture, machine=machines.quiet, kind=SimulatedSampler, **options):
@@ -26,10 +27,10 @@ def unresolved(findings):
     return [(each.before, each.after, each.candidates) for each in findings.unresolved]
 
 
-def locate(sampler, gap=0.5, seeking="slowdown"):
-    return list(
-        Search(sampler, 0.03, seed=1).locate(sampler.world.history(), METRIC, gap=gap, seeking=seeking)
-    )[-1]
+def locate(sampler, gap=0.5, seeking="slowdown", others=(), *, thorough=False):
+    return locating.locate(
+        Search(sampler, seed=1), sampler.world.history(), [METRIC, *others], gap, seeking, thorough=thorough
+    )
 
 
 def marks(findings):
@@ -54,6 +55,8 @@ PICTURES = [
      "    ^       v"),
     ("1100000005555533",
      "  v      ^    v"),
+    ("0003333000003333",
+     "            ^"),
     ("0000000000000000",
      ""),
     ("00xxxx0002222!22",
@@ -75,21 +78,21 @@ PICTURES = [
 
 @pytest.mark.parametrize(("picture", "expected"), PICTURES)
 def test_slowdowns(picture, expected):
-    assert marks(locate(sampler_for(picture))) == expected
+    assert marks(locate(sampler_for(picture), thorough=True)) == expected
 
 
 def test_a_fix_is_a_step_with_a_ratio_below_one():
     findings = locate(sampler_for("5555554444400000"), gap=5 * math.log(1.25), seeking="fix")
     assert [step.suspects for step in findings.steps] == [["11"], ["6"]]
-    assert [step.estimate.ratio for step in findings.steps] == pytest.approx([1.25**-4, 0.8], rel=0.03)
-    assert [step.share for step in findings.steps] == pytest.approx([0.8, 0.2], abs=0.03)
+    assert [findings.proof(step).estimate.ratio for step in findings.steps] == pytest.approx(
+        [1.25**-4, 0.8], rel=0.03
+    )
     assert findings.curve[-1].level == pytest.approx(1.25**-5, rel=0.05)
 
 
-def test_shares_and_the_curve():
+def test_a_step_an_offset_and_the_curve():
     findings = locate(sampler_for("0000444444442222", machines.exact), gap=2 * math.log(1.25))
-    assert [step.share for step in findings.steps + findings.offsets] == pytest.approx([2, -1])
-    assert sum(step.share for step in findings.steps + findings.offsets) == pytest.approx(1, abs=1e-3)
+    assert [proof.estimate.ratio for _, proof in findings.proofs] == pytest.approx([1.25**4, 1.25**-2])
     assert (findings.unresolved, findings.gradual) == ([], False)
     for point in findings.curve:
         assert point.position == int(point.revision)
@@ -101,7 +104,6 @@ def test_a_step_under_a_tenth_of_the_gap_is_left_unexplained():
         SimulatedSampler(worlds.line(15, {4: 9, 11: 1.15}), machines.exact), gap=math.log(10.35)
     )
     assert marks(findings) == "    ^"
-    assert sum(step.share for step in findings.steps) == pytest.approx(0.94, abs=0.005)
 
 
 def test_creep_is_gradual():
@@ -130,14 +132,17 @@ def test_nothing_to_compare(picture):
 def test_a_long_broken_stretch_is_not_built_commit_by_commit():
     sampler = sampler_for("0" * 20 + "x" * 400 + "2" * 20, build_seconds=400)
     [step] = locate(sampler).steps
-    assert (step.before, step.after) == ("19", "420")
+    assert tuple(step.span.pair) == ("19", "420")
     assert len(sampler.built) < 30
 
 
 @pytest.mark.parametrize("most_runs", range(0, 70, 3))
 def test_running_out_keeps_the_culprit_in_what_is_reported(most_runs):
     findings = locate(sampler_for("0" * 41 + "3" * 23, most_runs=most_runs))
-    ranges = [(int(each.before), int(each.after)) for each in findings.steps + findings.unresolved]
+    ranges = [
+        (int(each.before), int(each.after))
+        for each in [*(step.span for step in findings.steps), *findings.unresolved]
+    ]
     assert ranges[0][0] < 41 <= ranges[0][1]
     assert not findings.gradual
 
@@ -187,7 +192,7 @@ def test_other_metrics_are_judged_from_the_confirming_runs():
     def timer(cost):
         return Run({METRIC: cost, "memory": 4096, "other shape": 1 / cost})
 
-    [step] = locate(sampler_for("00002222", timer=timer)).steps
+    [(_, step)] = locate(sampler_for("00002222", timer=timer), others=["other shape"]).proofs
     assert {name: other.verdict for name, other in step.others.items()} == {
         "memory": "same",
         "other shape": "faster",
@@ -197,9 +202,9 @@ def test_other_metrics_are_judged_from_the_confirming_runs():
 def test_judged_ends_are_not_measured_again_and_a_replay_asks_the_same():
     def blocks():
         sampler = sampler_for("0" * 41 + "3" * 23)
-        search = Search(sampler, 0.03, seed=7)
-        search.judge_ends("0", "63", [METRIC])
-        list(search.locate(Graph.line(list(sampler.world.parents)), METRIC, gap=0.67, seeking="slowdown"))
+        search = Search(sampler, seed=7)
+        search.side_by_side(["0", "63"], [METRIC], locating.min_effects(METRIC), ENDS).settle()
+        locating.locate(search, Graph.line(list(sampler.world.parents)), [METRIC], 0.67)
         return sampler.blocks
 
     first = blocks()

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bisect_perf.search.reducing import fewest
+from bisect_perf.search.steer.reducing import fewest
 
 
 @settings(derandomize=True, max_examples=60)

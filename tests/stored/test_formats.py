@@ -10,7 +10,8 @@ from packaging.version import Version
 
 from bisect_perf.builds.recipe import Commit
 from bisect_perf.environments.spec import Package, Pin, Published, Spec, Surroundings
-from bisect_perf.measure.journal import Block, Journal, RunRecord, journal_key
+from bisect_perf.measure.samples.journal import Block, Journal, RunRecord
+from bisect_perf.measure.samples.migration import earlier_key
 from bisect_perf.report.files import load_result
 from bisect_perf.settings import BuildOptions, Settings
 from bisect_perf.system.pythons import Python
@@ -71,7 +72,7 @@ def test_the_same_command_finds_a_journal_of_format_1(monkeypatch):
     spec = Spec(Surroundings(python, pins=(Pin("d", "1"),)), Package("lib"), compiled=True)
 
     def key(**changes):
-        return journal_key(replace(settings, **changes), build, {"r.py": "import lib"}, "k", "m")
+        return earlier_key(replace(settings, **changes), build, {"r.py": "import lib"}, "k", "m")
 
     assert key() == key(max_time=9, verbose=True, output=True) == "b3d141a3a7b59601a2ee" != key(metric="cpu")
     assert (spec.at(Published("1.0")).build_id, spec.at(Commit("abc")).build_id) == (

@@ -10,16 +10,14 @@ from packaging.requirements import Requirement
 from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Spec
 from bisect_perf.errors import Fault, UserError
+from bisect_perf.investigation.context import Context
 from bisect_perf.investigation.ends.additions import Addition, adding
 from bisect_perf.investigation.ends.failures import Cause, cause_of, failure_at, last_error
 from bisect_perf.investigation.ends.pythons import Dates, Pythons
 from bisect_perf.investigation.ends.revisions import Named, day_of
 from bisect_perf.investigation.ends.running import note_added, running
-from bisect_perf.investigation.notes import Notes
-from bisect_perf.measure.measurer import Measurer
 from bisect_perf.search.sampler import Untestable
 from bisect_perf.system.pythons import Python
-from bisect_perf.workload.protocol import Needs
 
 DATED = "each release's dependencies are resolved as of its own date"
 
@@ -49,10 +47,7 @@ class NothingRuns(UserError):
 def first_that_runs(
     specs_on: Callable[[Python], Sequence[Spec]],
     ends: Sequence[Named],
-    needs: Needs,
-    sources: Sources,
-    measurer: Measurer,
-    notes: Notes,
+    context: Context,
     hint_for: Callable[[Spec], str] = lambda failed: "",
 ) -> tuple[list[Spec], Attempt]:
     """`ends` are those of the specs that are releases or commits."""
@@ -61,9 +56,9 @@ def first_that_runs(
     added: list[Addition] = []  # in earlier attempts
 
     def cause() -> Cause:
-        return cause_of(failures[-1][1], needs, measurer)
+        return cause_of(failures[-1][1], context)
 
-    for attempt in _attempts(Pythons(ends, needs, sources), ends, sources, cause):
+    for attempt in _attempts(Pythons(ends, context.needs, context.sources), ends, context.sources, cause):
         specs = [adding(spec, added) for spec in specs_on(attempt.python)]
         if attempt.dates:
             if any(spec.surroundings.as_of for spec in specs) or (
@@ -73,15 +68,15 @@ def first_that_runs(
             specs = [
                 as_of(spec, day) for spec, day in zip(specs, [*attempt.dates] * len(specs), strict=False)
             ]
-        if (identity := (attempt.python, _resolved(specs, measurer))) in tried:
+        if (identity := (attempt.python, _resolved(specs, context))) in tried:
             continue
         tried.append(identity)
         if failures:
-            notes.observer.note(f"Trying {attempt}.")
+            context.observer.note(f"Trying {attempt}.")
         try:
-            specs = running(specs, needs, measurer, notes, share_pins=not attempt.has_own_dates)
+            specs = running(specs, context, share_pins=not attempt.has_own_dates)
         except Untestable as error:
-            failures.append((attempt, failed := measurer.specs[error.revision]))
+            failures.append((attempt, failed := context.revisions.specs[error.revision]))
             given = {text for spec in specs for text in spec.surroundings.requirements}
             added += [
                 Addition(Requirement(text).name, text)
@@ -89,20 +84,22 @@ def first_that_runs(
                 if text not in given
             ]
             continue
-        note_added(added, notes)
+        note_added(added, context.notes)
         if failures:
             first, failed = failures[0]
-            notes.add(f"{failed.label} does not run on {first}, so {attempt} is used.")
+            context.notes.add(f"{failed.label} does not run on {first}, so {attempt} is used.")
         return specs, attempt
     # What no environment can mend is the real obstacle, even where it showed only later.
     told, failed = failures[-1 if cause() == "hopeless" else 0]
     first_labels, option = (
         [spec.label for spec in specs_on(told.python)],
-        "--side" if sources.settings.sides else "",
+        "--side" if context.settings.sides else "",
     )
     option = option or ends[first_labels.index(failed.label)].option
-    explained = failure_at(failed.id, option, needs, measurer, hint_for(failed))
-    lines = [f"- {each}: {spec.label} {last_error(measurer.faults[spec.id])}" for each, spec in failures]
+    explained = failure_at(failed.id, option, context, hint_for(failed))
+    lines = [
+        f"- {each}: {spec.label} {last_error(context.revisions.faults[spec.id])}" for each, spec in failures
+    ]
     tries = "\n".join(["Tried:", *lines, ""]) if failures[1:] else ""
     raise NothingRuns(explained.message, tries + explained.hint, explained.details)
 
@@ -144,9 +141,9 @@ def _attempts(
             return
 
 
-def _resolved(specs: Sequence[Spec], measurer: Measurer) -> object:
+def _resolved(specs: Sequence[Spec], context: Context) -> object:
     """Equal for attempts that would install the same."""
     with suppress(Fault):
         if all(spec.published for spec in specs):
-            return [measurer.pins(spec) for spec in specs]
+            return [context.revisions.pins(spec) for spec in specs]
     return [spec.id for spec in specs]

@@ -5,8 +5,8 @@ from typing import Literal
 
 from bisect_perf.environments.spec import Spec
 from bisect_perf.errors import Fault, UserError
-from bisect_perf.measure.executor import NO_BENCHMARK
-from bisect_perf.measure.measurer import Measurer
+from bisect_perf.investigation.context import Context
+from bisect_perf.measure.executors.whole import NO_BENCHMARK
 from bisect_perf.workload.protocol import Needs
 
 # In a "script", it may be the use of something that today's dependencies lack. Otherwise it is "inside" them.
@@ -29,16 +29,16 @@ def missing_modules(fault: Fault) -> list[str]:
     return ["".join(names) for names in _NO_MODULE.findall(fault.details)]
 
 
-def cause_of(failed: Spec, needs: Needs, measurer: Measurer) -> Cause:
-    fault = measurer.faults[failed.id]
+def cause_of(failed: Spec, context: Context) -> Cause:
+    fault = context.revisions.faults[failed.id]
     if (
         fault.remedy
         or _has_none_to_run(fault)
         or _NO_FILE.search(last_error(fault))
-        or _own_missing(fault, needs)
+        or _own_missing(fault, context.needs)
     ):
         return "hopeless"
-    if not measurer.installed(failed):
+    if not context.revisions.installed(failed):
         is_the_compilers = _COMPILER_SAYS.search(fault.details) and not _OF_PYTHON.search(fault.details)
         if _NO_FILE.search(fault.details) or is_the_compilers:  # another Python would not help
             return "hopeless"
@@ -64,12 +64,12 @@ def last_error(fault: Fault) -> str:
     return f"{fault.summary}: {lines[-1].strip()[:200]}" if lines else fault.summary
 
 
-def failure_at(revision: str, role: str, needs: Needs, measurer: Measurer, hint: str = "") -> UserError:
-    spec, fault = measurer.specs[revision], measurer.faults[revision]
+def failure_at(revision: str, role: str, context: Context, hint: str = "") -> UserError:
+    spec, fault = context.revisions.specs[revision], context.revisions.faults[revision]
     what = f"{spec.package.name} {spec.label}" if spec.package else spec.label
-    stated = needs.block.requires_python
+    stated = context.needs.block.requires_python
     limit = f"\nThe script requires Python {stated}, so no other was tried." * bool(stated)
-    if measurer.installed(spec) is None:
+    if context.revisions.installed(spec) is None:
         tool = fault.missing_tool
         message = f"{what} ({role}) {fault.summary} on Python {spec.surroundings.python.version}"
         lacking = _NO_FILE.search(fault.details)
@@ -81,9 +81,7 @@ def failure_at(revision: str, role: str, needs: Needs, measurer: Measurer, hint:
         hint = hint or fault.remedy or usual
         hint += f"\nThe build's log: {fault.log}" if fault.log else ""
         return UserError(message + (f": it needs {tool}." if tool else "."), hint, fault.details)
-    hint = "\n".join(_next_steps(spec, needs, measurer)) + limit * (
-        cause_of(spec, needs, measurer) == "inside"
-    )
+    hint = "\n".join(_next_steps(spec, context)) + limit * (cause_of(spec, context) == "inside")
     return UserError(f"The workload {fault.summary} with {what} ({role}).", hint, fault.details)
 
 
@@ -95,9 +93,9 @@ def _own_missing(fault: Fault, needs: Needs) -> str:
     return next((name for name in missing_modules(fault) if name in (*needs.imports, *needs.programs)), "")
 
 
-def _next_steps(spec: Spec, needs: Needs, measurer: Measurer) -> list[str]:
-    fault, package, steps = measurer.faults[spec.id], measurer.ready(spec.id).package, []
-    if module := _own_missing(fault, needs) or next(iter(missing_modules(fault)), ""):
+def _next_steps(spec: Spec, context: Context) -> list[str]:
+    fault, package, steps = context.revisions.faults[spec.id], context.revisions.ready(spec.id).package, []
+    if module := _own_missing(fault, context.needs) or next(iter(missing_modules(fault)), ""):
         steps.append(f"Add --with {module} (or the name of the package that provides {module}).")
     if (
         package
@@ -114,7 +112,7 @@ def _next_steps(spec: Spec, needs: Needs, measurer: Measurer) -> list[str]:
         return [
             "None fits, or all are skipped. --asv takes a regular expression for part of module.Class.method."
         ]
-    cause = cause_of(spec, needs, measurer)
+    cause = cause_of(spec, context)
     if cause == "hopeless" and (name := _NO_NAME.search(fault.details)):
         return [
             f"The code uses {name[1]} without defining it. Add the import or the lines that were left out."

@@ -3,50 +3,46 @@
 from packaging.utils import canonicalize_name
 
 from bisect_perf.environments.frozen import Frozen
-from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Pin, Spec, Surroundings
 from bisect_perf.errors import Fault, UsageError, UserError
+from bisect_perf.investigation.context import Context
 from bisect_perf.investigation.ends.failures import failure_at
 from bisect_perf.investigation.ends.pythons import Pythons
 from bisect_perf.investigation.ends.running import other_requirements, running
 from bisect_perf.investigation.ends.versions import Ends
-from bisect_perf.investigation.notes import Notes
-from bisect_perf.measure.measurer import Measurer
 from bisect_perf.search.sampler import Untestable
-from bisect_perf.settings import Settings
 from bisect_perf.system.pythons import Python, find_python
-from bisect_perf.workload.protocol import Needs
 
 
 def frozen_spec(
     frozen: Frozen,
     label: str,
     python: Python,
-    needs: Needs,
-    settings: Settings,
-    measurer: Measurer,
-    notes: Notes,
+    context: Context,
 ) -> Spec:
     """Exactly those pins, and whatever else the workload asks for by name."""
     pins = {pin.name: pin for pin in frozen.pins(python)}
     if frozen.left_out:
         names = ", ".join(dict.fromkeys(frozen.left_out))
-        notes.add(f"Left out of {frozen.path.name}, not being on this machine: {names}.")
-    wanted = other_requirements(python, needs, settings)
+        context.notes.add(f"Left out of {frozen.path.name}, not being on this machine: {names}.")
+    wanted = other_requirements(python, context.needs, context.settings)
     if lacking := tuple(str(r) for r in wanted if canonicalize_name(r.name) not in pins):
         try:
-            pins = measurer.pins(Spec(Surroundings(python, lacking, tuple(pins.values())), name=label)) | pins
+            pins = (
+                context.revisions.pins(Spec(Surroundings(python, lacking, tuple(pins.values())), name=label))
+                | pins
+            )
         except Fault as error:
             hint = "Check its block and --with."
             raise UserError(f"The workload {error.summary}.", hint, error.details) from error
     exact = Surroundings(
-        python, pins=tuple(pins[name] for name in sorted(pins)), mode="exact", fresh=settings.fresh
+        python, pins=tuple(pins[name] for name in sorted(pins)), mode="exact", fresh=context.settings.fresh
     )
     return Spec(exact, name=label)
 
 
-def frozen_ends(needs: Needs, sources: Sources, measurer: Measurer, notes: Notes) -> Ends:
-    settings, frozen = sources.settings, sources.frozen
+def frozen_ends(context: Context) -> Ends:
+    settings, frozen = context.settings, context.sources.frozen
     texts = settings.good, settings.bad
     for text in texts:
         if text not in frozen:
@@ -56,23 +52,22 @@ def frozen_ends(needs: Needs, sources: Sources, measurer: Measurer, notes: Notes
             )
     wishes = [settings.python or frozen[text].python for text in texts]
     if any(wishes):
-        pythons = [find_python(sources.uv, wish or max(wishes)) for wish in wishes]
+        pythons = [find_python(context.sources.uv, wish or max(wishes)) for wish in wishes]
     else:
         allowed = ",".join(frozen[text].requires_python for text in texts)
-        pythons = [Pythons([], needs, sources, allowed).best()] * 2
+        pythons = [Pythons([], context.needs, context.sources, allowed).best()] * 2
     specs = [
-        frozen_spec(frozen[text], text, python, needs, settings, measurer, notes)
-        for text, python in zip(texts, pythons, strict=True)
+        frozen_spec(frozen[text], text, python, context) for text, python in zip(texts, pythons, strict=True)
     ]
     while True:
         try:
-            good, bad = running(specs, needs, measurer, notes, share_pins=False)
+            good, bad = running(specs, context, share_pins=False)
             return Ends(good, bad)
         except Untestable as error:
-            if not (lost := _unreachable_at_both(specs, measurer.faults[error.revision].details)):
+            if not (lost := _unreachable_at_both(specs, context.revisions.faults[error.revision].details)):
                 option = "--good" if error.revision == specs[0].id else "--bad"
-                raise failure_at(error.revision, option, needs, measurer) from error
-        notes.add(f"Left out of both ends, since its repository cannot be fetched: {lost.name}.")
+                raise failure_at(error.revision, option, context) from error
+        context.notes.add(f"Left out of both ends, since its repository cannot be fetched: {lost.name}.")
         specs = [spec.pinning(pin for pin in spec.surroundings.pins if pin != lost) for spec in specs]
 
 

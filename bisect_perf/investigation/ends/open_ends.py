@@ -2,96 +2,92 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 
 from bisect_perf.environments.sources import Sources
 from bisect_perf.errors import UsageError
 from bisect_perf.history.releases import Release, has_any_wheel
 from bisect_perf.history.spellings import ordinary, series
-from bisect_perf.investigation.cold import judge_warm_or_cold
+from bisect_perf.investigation.cold import afresh, why_afresh
+from bisect_perf.investigation.context import Context
 from bisect_perf.investigation.ends.attempts import NothingRuns
 from bisect_perf.investigation.ends.revisions import Named, default_bad, identify, of_release
 from bisect_perf.investigation.ends.versions import Ends, started
-from bisect_perf.investigation.judging import SLIGHT_BYTES, bytes_grown
-from bisect_perf.investigation.notes import Notes
-from bisect_perf.measure.measurer import Measurer
-from bisect_perf.observer import Observer
-from bisect_perf.search.engine import Search
+from bisect_perf.investigation.gap import Gap
+from bisect_perf.investigation.ranking import SLIGHT_BYTES
 from bisect_perf.search.sampler import Untestable
-from bisect_perf.workload.protocol import Needs
 
 CLEARLY = 0.15  # the least slowdown that a look at many releases stops for
 MOST_OF_A_SERIES, MOST_FAILURES, QUICK_LOOKS = 8, 3, 3
 
 
-def version_ends(needs: Needs, sources: Sources, measurer: Measurer, notes: Notes) -> Ends:
-    settings, package = sources.settings, sources.package
+def version_ends(context: Context) -> Ends:
+    settings, package = context.settings, context.sources.package
     if settings.repository and not settings.releases_only:
-        sources.project(package.name)  # a wrong --repo should not wait for the release search
-    good = settings.good and identify(settings.good, "--good", sources, notes)
-    bad = identify(settings.bad or default_bad(sources, notes), "--bad", sources, notes)
+        context.sources.project(package.name)  # a wrong --repo should not wait for the release search
+    good = settings.good and identify(settings.good, "--good", context.sources, context.notes)
+    bad = identify(
+        settings.bad or default_bad(context.sources, context.notes), "--bad", context.sources, context.notes
+    )
     if good:
-        return started(good, bad, needs, sources, measurer, notes)
-    return _striding_back(bad, needs, sources, measurer, notes)
+        return started(good, bad, context)
+    return _striding_back(bad, context)
 
 
-def within_the_series(
-    ends: Ends, needs: Needs, sources: Sources, measurer: Measurer, notes: Notes
-) -> Ends | None:
+def within_the_series(ends: Ends, context: Context) -> Ends | None:
     """Other releases of the series that were typed, if two of them clearly differ."""
     if not ends.named or not all(end.release for end in ends.named):
         return None
     good, bad = ends.named
-    releases = sources.catalog.releases(sources.package.name)
+    releases = context.sources.catalog.releases(context.sources.package.name)
 
     def others(end: Named) -> list[Named]:
         rest = [
             each for each in reversed(series(releases, end.text)) if each not in (good.release, bad.release)
         ]
         return [
-            of_release(each, end.option, sources)
+            of_release(each, end.option, context.sources)
             for each in rest[:: math.ceil(len(rest) / MOST_OF_A_SERIES) or 1]
         ]
 
     for fast, slow in [*((good, each) for each in others(bad)), *((each, bad) for each in others(good))]:
         with suppress(NothingRuns, Untestable):
-            if not measurer.budget.stop and _is_clearly_slower(fast, slow, needs, sources, measurer, notes):
-                notes.add(
+            if _is_clearly_slower(fast, slow, context):
+                context.notes.add(
                     f"{good.label} and {bad.label} show no slowdown, but {fast.label} and {slow.label} do."
                 )
-                return started(fast, slow, needs, sources, measurer, notes)
+                return started(fast, slow, context)
     return None
 
 
-def _striding_back(bad: Named, needs: Needs, sources: Sources, measurer: Measurer, notes: Notes) -> Ends:
+def _striding_back(bad: Named, context: Context) -> Ends:
     """Each stride is twice the last. Past the oldest release that runs, it is halved."""
-    older = _older_releases(bad, sources)
+    older = _older_releases(bad, context.sources)
     ran, failed, stride = -1, len(older), 1  # places among them
     failures: list[NothingRuns] = []
     while ran + 1 < failed and len(failures) < MOST_FAILURES:
         at = (ran + failed) // 2 if failures else min(ran + stride, failed - 1)
-        good = of_release(older[at], "--good", sources)
+        good = of_release(older[at], "--good", context.sources)
         try:
-            is_faster = _is_clearly_slower(good, bad, needs, sources, measurer, notes)
+            is_faster = _is_clearly_slower(good, bad, context)
         except NothingRuns as error:
             failed = at
             failures.append(error)
             continue
         ran, stride = at, 2 * stride
-        if is_faster or measurer.budget.stop:
-            notes.add(
+        if is_faster:
+            context.notes.add(
                 f"Going back from {bad.label}, {good.label} is the first release tried that is faster."
-                if is_faster
-                else f"The search for a faster release had reached {good.label}."
             )
-            return started(good, bad, needs, sources, measurer, notes)
+            return started(good, bad, context)
     if ran < 0:
         raise failures[0]
-    good = of_release(older[ran], "--good", sources)
-    notes.add(
+    good = of_release(older[ran], "--good", context.sources)
+    context.notes.add(
         f"No release tried, back to {good.label}, is {CLEARLY:.0%} faster."
         + " Older ones do not run." * bool(failures)
     )
-    return started(good, bad, needs, sources, measurer, notes)
+    return started(good, bad, context)
 
 
 def _older_releases(bad: Named, sources: Sources) -> list[Release]:
@@ -115,14 +111,14 @@ def _older_releases(bad: Named, sources: Sources) -> list[Release]:
     return ([each for each in older if has_any_wheel(each)] or older)[::-1]
 
 
-def _is_clearly_slower(
-    good: Named, bad: Named, needs: Needs, sources: Sources, measurer: Measurer, notes: Notes
-) -> bool:
+def _is_clearly_slower(good: Named, bad: Named, context: Context) -> bool:
     """What is noted on the way stays out of the report."""
-    aside, settings = Notes(Observer()), sources.settings
-    notes.observer.stage(f"Trying {good.label} against {bad.label}")
-    ends = started(good, bad, needs, sources, measurer, aside)
-    search = Search(measurer, max(settings.min_effect, CLEARLY), measurer.seed, QUICK_LOOKS)
-    judged = judge_warm_or_cold(ends.good, ends.bad, settings, search, measurer, aside)
-    growth = bytes_grown(judged.metric, judged.judgements, measurer.first_run(judged.good))
-    return judged.regressed and (bool(settings.metric) or growth >= SLIGHT_BYTES)
+    context.observer.stage(f"Trying {good.label} against {bad.label}")
+    aside = replace(context, notes=context.notes.aside())
+    ends = started(good, bad, aside)
+    pair = [ends.good, ends.bad]
+    fast, slow = afresh(pair) if why_afresh([pair], aside) else pair
+    gap = Gap(fast, slow, aside, math.log1p(CLEARLY), SLIGHT_BYTES, QUICK_LOOKS)
+    if not gap.glance():
+        gap.settle(hasty=True)
+    return bool(gap.worse)

@@ -7,12 +7,11 @@ from packaging.utils import canonicalize_name
 
 from bisect_perf.environments.spec import Package, Pin, Spec, Surroundings
 from bisect_perf.errors import Fault
-from bisect_perf.investigation.clean import alike_builds
 from bisect_perf.investigation.cold import afresh
+from bisect_perf.investigation.context import Context
 from bisect_perf.investigation.ends.additions import Addition, adding, additions
 from bisect_perf.investigation.notes import Notes
-from bisect_perf.measure.journal import RunRecord
-from bisect_perf.measure.measurer import Measurer
+from bisect_perf.measure.samples.journal import RunRecord
 from bisect_perf.quantities import parse_date
 from bisect_perf.search.sampler import Untestable
 from bisect_perf.settings import Settings
@@ -56,51 +55,54 @@ def base_spec(package: Package, python: Python, needs: Needs, settings: Settings
     )
 
 
-def running(
-    specs: Sequence[Spec], needs: Needs, measurer: Measurer, notes: Notes, *, share_pins: bool = True
-) -> list[Spec]:
+def running(specs: Sequence[Spec], context: Context, *, share_pins: bool = True) -> list[Spec]:
     """Install each and run it once. Raises Untestable for the first that cannot be made to work."""
     taken: list[Addition] = []
     while True:
-        aligned = _with_shared_pins(specs, measurer) if share_pins else list(specs)
-        measurer.foresee(aligned)
+        aligned = _with_shared_pins(specs, context) if share_pins else list(specs)
+        context.revisions.foresee(aligned)
         try:
-            aligned = alike_builds(aligned, measurer)
-            runs = measurer.start(aligned)
+            runs = context.measurer.start(aligned)
             # A suite goes on without the benchmarks that lack something.
             lacking = [
                 each
                 for spec, run in zip(aligned, runs, strict=True)
                 for each in additions(
-                    measurer.ready(spec.id), Fault("", "\n".join(run.unrun.values())), needs
+                    context.revisions.ready(spec.id), Fault("", "\n".join(run.unrun.values())), context.needs
                 )
             ]
             if not set(lacking) - set(taken):
                 break
         except Untestable as error:
-            if (cold := measurer.cold_runs.get(error.revision)) and cold.left_state:
-                notes.add("A second run fails on what the first one left, so each starts with no state.")
+            if (cold := context.measurer.cold_runs.get(error.revision)) and cold.left_state:
+                context.notes.add(
+                    "A second run fails on what the first one left, so each starts with no state."
+                )
                 specs = afresh(specs)
                 continue
-            failed = measurer.installed(measurer.specs[error.revision])
-            lacking = additions(failed, measurer.faults[error.revision], needs) if failed else []
+            failed = context.revisions.installed(context.revisions.specs[error.revision])
+            lacking = (
+                additions(failed, context.revisions.faults[error.revision], context.needs) if failed else []
+            )
             if not set(lacking) - set(taken):
                 raise
         more = [each for each in dict.fromkeys(lacking) if each not in taken]
-        notes.observer.note(f"Adding {', '.join(each.name for each in more)}.")
+        context.observer.note(f"Adding {', '.join(each.name for each in more)}.")
         taken += more
         specs = [adding(spec, more) for spec in specs]
-    environments = [measurer.environment(spec) for spec in aligned]
-    _note_oddities(aligned, runs, measurer, notes)
+    environments = [context.revisions.environment(spec) for spec in aligned]
+    _note_oddities(aligned, runs, context)
     for environment in environments:
         for name, requirement in environment.overridden_requirements():
-            notes.add(f"{name} requires {requirement.name}{requirement.specifier}; that was overridden.")
-    note_added(taken, notes)
+            context.notes.add(
+                f"{name} requires {requirement.name}{requirement.specifier}; that was overridden."
+            )
+    note_added(taken, context.notes)
     for pin in (each.pin for each in taken if each.pin):
         pins = (environment.venv.pins.get(pin.name, pin) for environment in environments)
         others = " and ".join(dict.fromkeys(each.version for each in pins if each != pin))
         instead = others and f" That version cannot be installed with every revision, so {others} is used."
-        notes.add(
+        context.notes.add(
             f"The script needs {pin.name}, which your active environment has at {pin.version}.{instead}"
         )
     return aligned
@@ -111,21 +113,19 @@ def note_added(added: Sequence[Addition], notes: Notes) -> None:
         notes.add(f"The workload also needs {', '.join(names)}, so that was installed.")
 
 
-def _note_oddities(
-    specs: Sequence[Spec], runs: Sequence[RunRecord], measurer: Measurer, notes: Notes
-) -> None:
+def _note_oddities(specs: Sequence[Spec], runs: Sequence[RunRecord], context: Context) -> None:
     if status := runs[0].status:
         last = runs[0].details.rpartition("\n")[2]
         said = f' Its last line: "{last}"' if last else ""
-        notes.add(
+        context.notes.add(
             f"The workload always exits with status {status} and no traceback, which counts as normal.{said}"
         )
     for spec, run in zip(specs, runs, strict=True):
-        _note_unrun(spec, run, runs, notes)
-    raised = [set(measurer.cold_runs[spec.id].exceptions) for spec in specs]
+        _note_unrun(spec, run, runs, context.notes)
+    raised = [set(context.measurer.cold_runs[spec.id].exceptions) for spec in specs]
     for spec, own in zip(specs, raised, strict=True):
         if alone := own - set.intersection(*raised):
-            notes.add(f"At {spec.label}, but not everywhere, the workload swallows {min(alone)}.")
+            context.notes.add(f"At {spec.label}, but not everywhere, the workload swallows {min(alone)}.")
 
 
 def _note_unrun(spec: Spec, run: RunRecord, runs: Sequence[RunRecord], notes: Notes) -> None:
@@ -141,29 +141,29 @@ def _note_unrun(spec: Spec, run: RunRecord, runs: Sequence[RunRecord], notes: No
         )
 
 
-def _with_shared_pins(specs: Sequence[Spec], measurer: Measurer) -> list[Spec]:
+def _with_shared_pins(specs: Sequence[Spec], context: Context) -> list[Spec]:
     """Give all the same version of every other package, wherever their requirements allow."""
     preferred = {pin.name: pin for spec in specs for pin in spec.surroundings.pins if spec.package}
-    measurer.foresee([spec for spec in specs if spec.needs_source_build])
+    context.revisions.foresee([spec for spec in specs if spec.needs_source_build])
 
     def preferring(spec: Spec) -> Spec:
         return spec.pinning(preferred.values()) if spec.package else spec
 
     first_pass = []
     for spec in map(preferring, reversed(specs)):
-        first_pass.append((spec, _other_pins(spec, measurer)))
+        first_pass.append((spec, _other_pins(spec, context)))
         preferred |= first_pass[-1][1]
     return [
         spec if pins.items() <= preferred.items() else preferring(spec) for spec, pins in first_pass[::-1]
     ]
 
 
-def _other_pins(spec: Spec, measurer: Measurer) -> dict[str, Pin]:
+def _other_pins(spec: Spec, context: Context) -> dict[str, Pin]:
     if spec.package is None:
         return {}
     if spec.needs_source_build:  # its requirements are known only once it is built
-        return measurer.environment(spec).pins_besides(spec.package.name)
+        return context.revisions.environment(spec).pins_besides(spec.package.name)
     try:
-        return {name: pin for name, pin in measurer.pins(spec).items() if name != spec.package.name}
+        return {name: pin for name, pin in context.revisions.pins(spec).items() if name != spec.package.name}
     except Fault:
         return {}  # preparing it will tell

@@ -19,16 +19,14 @@ from bisect_perf.errors import UsageError, UserError
 from bisect_perf.history.patching import patch_between, with_patch
 from bisect_perf.history.releases import as_version, find_release
 from bisect_perf.history.repository import Repository
+from bisect_perf.investigation.context import Context
 from bisect_perf.investigation.ends.attempts import first_that_runs
 from bisect_perf.investigation.ends.frozen import frozen_spec
 from bisect_perf.investigation.ends.revisions import Named, identify
 from bisect_perf.investigation.ends.running import base_spec
-from bisect_perf.investigation.notes import Notes
-from bisect_perf.measure.measurer import Measurer
 from bisect_perf.system.addresses import pinned_url
 from bisect_perf.system.process import CommandFailed
 from bisect_perf.system.pythons import Python, find_python
-from bisect_perf.workload.protocol import Needs
 
 VARIABLE = re.compile(r"[A-Za-z_]\w*=(?!=)")
 
@@ -117,23 +115,25 @@ def repository_among(sides: Sequence[Side]) -> str:
     return trees[0] if in_git else ""
 
 
-def running_sides(
-    sides: Sequence[Side], needs: Needs, sources: Sources, measurer: Measurer, notes: Notes
-) -> list[Spec]:
+def running_sides(sides: Sequence[Side], context: Context) -> list[Spec]:
     own = [side for side in sides if side.is_of_the_package]
-    named = {side: identify(side.revision, "--side", sources, notes) for side in own if not side.is_tree}
+    named = {
+        side: identify(side.revision, "--side", context.sources, context.notes)
+        for side in own
+        if not side.is_tree
+    }
     if any(side.patches for side in own):  # so that only the patch differs
-        named |= {side: _from_source(end, sources) for side, end in named.items() if end.release}
+        named |= {side: _from_source(end, context.sources) for side, end in named.items() if end.release}
     if any(end.release for end in named.values()) and any(side.is_tree or named[side].commit for side in own):
-        notes.add(
+        context.notes.add(
             "Published releases are compared with source builds, so packaging may account for a difference."
         )
 
     def specs_on(python: Python) -> list[Spec]:
-        return list(_specs(sides, named, python, needs, sources, measurer, notes))
+        return list(_specs(sides, named, python, context))
 
-    ends = [end for side in sides if (end := named.get(side) or _pinned(side, sources))]
-    return first_that_runs(specs_on, ends, needs, sources, measurer, notes)[0]
+    ends = [end for side in sides if (end := named.get(side) or _pinned(side, context.sources))]
+    return first_that_runs(specs_on, ends, context)[0]
 
 
 def _from_source(end: Named, sources: Sources) -> Named:
@@ -160,33 +160,34 @@ def _specs(
     sides: Sequence[Side],
     named: Mapping[Side, Named],
     python: Python,
-    needs: Needs,
-    sources: Sources,
-    measurer: Measurer,
-    notes: Notes,
+    context: Context,
 ) -> Iterator[Spec]:
-    settings, package = sources.settings, sources.package
+    settings, package = context.settings, context.sources.package
     for number, side in enumerate(sides):
         label = side.text
-        if listed := sources.frozen.get(side.revision):
+        if listed := context.sources.frozen.get(side.revision):
             its_python = (
-                find_python(sources.uv, listed.python) if listed.python and not settings.python else python
+                find_python(context.sources.uv, listed.python)
+                if listed.python and not settings.python
+                else python
             )
-            spec = frozen_spec(listed, label, its_python, needs, settings, measurer, notes)
+            spec = frozen_spec(listed, label, its_python, context)
         elif wanted := side.requirement:
             constraint = f" @ {pinned_url(wanted.url)}" if wanted.url else str(wanted.specifier) or ">=0"
             its_package = Package(canonicalize_name(wanted.name), tuple(sorted(wanted.extras)))
-            spec = base_spec(its_package, python, needs, settings).at(Published(constraint=constraint))
+            spec = base_spec(its_package, python, context.needs, settings).at(
+                Published(constraint=constraint)
+            )
         elif end := named.get(side):
             # No later stage would catch a stale build, so commits are built clean.
             origin = end.origin if end.release else Commit(end.commit, clean=True)
             if side.patches:
                 texts = {name: read_patch(Path(name).expanduser()) for name in side.patches}
-                origin = patched(sources.repository(package.name), end.commit, texts)
-            spec = base_spec(package, python, needs, settings).at(origin)
+                origin = patched(context.sources.repository(package.name), end.commit, texts)
+            spec = base_spec(package, python, context.needs, settings).at(origin)
             label = side.text.replace(side.revision, end.label, 1)
         else:
             tree = WorkingTree(Path(side.revision).expanduser().resolve())
-            spec = base_spec(package, python, needs, settings).at(tree)
+            spec = base_spec(package, python, context.needs, settings).at(tree)
         surroundings = replace(spec.surroundings, variables=side.variables)
         yield replace(spec, surroundings=surroundings, name=label, copy=number)

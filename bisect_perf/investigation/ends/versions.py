@@ -7,16 +7,15 @@ from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Spec
 from bisect_perf.errors import Fault, UserError
 from bisect_perf.history.releases import Release
+from bisect_perf.investigation.context import Context
 from bisect_perf.investigation.ends.attempts import as_of, first_that_runs
 from bisect_perf.investigation.ends.revisions import Named, from_tag, nearest_hint
 from bisect_perf.investigation.ends.running import base_spec, running
 from bisect_perf.investigation.notes import Notes
-from bisect_perf.measure.measurer import Measurer
 from bisect_perf.quantities import end_of_day
 from bisect_perf.result import Seeking
 from bisect_perf.search.sampler import Untestable
 from bisect_perf.system.pythons import Python
-from bisect_perf.workload.protocol import Needs
 
 
 @dataclass(frozen=True)
@@ -31,34 +30,32 @@ class Ends:
     may_be_dated: bool = False
 
 
-def started(
-    good: Named, bad: Named, needs: Needs, sources: Sources, measurer: Measurer, notes: Notes
-) -> Ends:
-    package = sources.package
+def started(good: Named, bad: Named, context: Context) -> Ends:
+    package = context.sources.package
 
     def named_on(python: Python) -> tuple[Named, ...]:
-        return _built_alike(package.name, python, [good, bad], sources, notes)
+        return _built_alike(package.name, python, [good, bad], context.sources, context.notes)
 
     def specs_on(python: Python) -> list[Spec]:
-        base = base_spec(package, python, needs, sources.settings)
+        base = base_spec(package, python, context.needs, context.settings)
         return [base.at(end.origin, end.label) for end in named_on(python)]
 
     def hint_for(failed: Spec) -> str:
-        if measurer.installed(failed) or not any(
+        if context.revisions.installed(failed) or not any(
             end.unpublished for end in named_on(failed.surroundings.python)
         ):
             return ""
-        remedy = measurer.faults[failed.id].remedy
-        return (remedy and f"{remedy} Or else use releases.\n") + nearest_hint(package.name, sources)
+        remedy = context.revisions.faults[failed.id].remedy
+        return (remedy and f"{remedy} Or else use releases.\n") + nearest_hint(package.name, context.sources)
 
-    specs, attempt = first_that_runs(specs_on, [good, bad], needs, sources, measurer, notes, hint_for)
+    specs, attempt = first_that_runs(specs_on, [good, bad], context, hint_for)
     named = named_on(attempt.python)
-    seeking = _direction(package.name, named[0], named[1], sources)
+    seeking = _direction(package.name, named[0], named[1], context.sources)
     is_free = not attempt.has_own_dates and not specs_on(attempt.python)[0].surroundings.as_of
     return Ends(specs[0], specs[1], seeking, named, attempt.has_own_dates, may_be_dated=is_free)
 
 
-def dated_ends(ends: Ends, needs: Needs, measurer: Measurer, notes: Notes) -> Ends | None:
+def dated_ends(ends: Ends, context: Context) -> Ends | None:
     """The ends with the dependencies of their own days, where that is another experiment and it runs."""
     today = [ends.good, ends.bad]
     dated = [
@@ -67,11 +64,11 @@ def dated_ends(ends: Ends, needs: Needs, measurer: Measurer, notes: Notes) -> En
     if not dated or not ends.may_be_dated or not all(spec.surroundings.as_of for spec in dated):
         return None
     with suppress(Fault, Untestable):
-        then = list(map(measurer.pins, dated))
+        then = list(map(context.revisions.pins, dated))
         with suppress(Fault):
-            if then == list(map(measurer.pins, today)):
+            if then == list(map(context.revisions.pins, today)):
                 return None
-        good, bad = running(dated, needs, measurer, notes, share_pins=False)
+        good, bad = running(dated, context, share_pins=False)
         return replace(ends, good=good, bad=bad, dated=True)
     return None
 

@@ -1,1 +1,1 @@
-"""From a lead to narrower ones, with one file for each kind of history."""
+"""Following leads down to culprits. `loop.py` drives it; the others give the leads of each kind."""

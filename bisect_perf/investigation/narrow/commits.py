@@ -1,174 +1,234 @@
-"""Narrowing a lead between two source builds to its commits."""
+"""Narrowing a lead between two commits to the one that holds its change."""
 
 import math
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from types import MappingProxyType
 
-from bisect_perf.builds.recipe import Commit
-from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Spec
 from bisect_perf.history.repository import Repository
-from bisect_perf.investigation.clean import clean_builds, in_doubt
-from bisect_perf.investigation.narrow.leads import Commits, Found, Lead, Question, or_else
-from bisect_perf.investigation.narrow.searcher import Searcher
-from bisect_perf.investigation.notes import Notes
-from bisect_perf.measure.measurer import Measurer
-from bisect_perf.result import StageKind, Suspect
-from bisect_perf.search.findings import Step
-from bisect_perf.search.sampler import OutOfBudget, Untestable
+from bisect_perf.history.tags import version_tags
+from bisect_perf.investigation.commit_line import CommitLine, CommitRange
+from bisect_perf.investigation.guess.guesser import Guess, Guesser
+from bisect_perf.investigation.leads import Commits, Lead, fast_and_slow
+from bisect_perf.investigation.narrow.lasting import taken_back
+from bisect_perf.investigation.narrow.searching import History, Searching
+from bisect_perf.investigation.narrow.trail import Trail
+from bisect_perf.search.sampler import Untestable
+from bisect_perf.search.steer.finder import Step
+from bisect_perf.system.addresses import split_git_revision
 
-NO_HINTS: Mapping[str, float] = MappingProxyType({})
+MOST_WRONG = 2  # guesses, of which only the first may lack an undo
+SLOW_BUILD = 5.0  # seconds, from which rewinding saves time
 
 
-class CommitHistory:
-    """From the first of `ends` to the second, each a hash with its revision. `at` gives those between."""
+def within_commits(lead: Lead, trail: Trail) -> Iterator[Lead]:
+    """For a lead whose sides are source builds, or are pinned to commits."""
+    context, base = trail.context, lead.environment_between()
+    if lead.after.spec.commit and lead.after.spec.package == base.package and lead.before.spec.commit:
+        ends = {lead.before.spec.commit.hash: lead.before.spec, lead.after.spec.commit.hash: lead.after.spec}
+        line = built_line(lead, trail)
+    else:
+        pinned = filter(
+            None, (split_git_revision(end.venv.pins[lead.package].url) for end in (lead.before, lead.after))
+        )
+        hashes = [context.sources.adopt(lead.package, url).resolve(name) or name for url, name in pinned]
+        line = built_line(lead, trail)
+        ends = {commit: line.at(commit) for commit in hashes}
+    guesser = Guesser(lead, list(ends), line, trail.pursuit, context)
+    is_slow = context.revisions.preparer.typical_seconds(list(ends.values())[-1]) >= SLOW_BUILD
+    yield from by_building_guesses(lead, line, guesser, trail, may_rewind=is_slow)
+    yield from search_commits(lead, line, ends, trail, guesser.hints)
+    if lead.parent:  # a dependency, which is named at least
+        yield lead.narrowed("nothing")
 
-    kind: StageKind = "commits"
 
-    def __init__(
-        self,
-        package: str,
-        repository: Repository,
-        ends: Sequence[tuple[str, Spec]],
-        at: Callable[[str], Spec],
-        hints: Mapping[str, float] = NO_HINTS,
-        submodule: str = "",
-    ) -> None:
-        self.package, self._repository, self._submodule = package, repository, submodule
-        (older, _), (newer, _) = ends
-        specs = dict(ends)
+def built_line(lead: Lead, trail: Trail) -> CommitLine:
+    """Between two sides that are compiled, a build that is not is never timed."""
+    compiled = all(end.is_compiled(lead.package) for end in (lead.before, lead.after))
+    repository = trail.context.sources.repository(lead.package)
+    return CommitLine(repository, replace(lead.environment_between(), compiled=compiled))
 
-        def name(commit: str) -> str:
-            return (specs.get(commit) or specs.setdefault(commit, at(commit))).id
 
-        self.graph = repository.graph(older, newer, name, hints)
-        self.candidates = self.graph.trunk.positions[-1]
-        self.specs: Sequence[Spec] = list(specs.values())
-        self._hashes = {spec.id: commit for commit, spec in specs.items()}
+def by_building_guesses(
+    lead: Lead, line: CommitLine, guesser: Guesser, trail: Trail, *, may_rewind: bool = True
+) -> Iterator[Lead]:
+    wrong = 0
+    for guess in guesser.worth_building(may_rewind=may_rewind):
+        if wrong and not guess.undo:
+            return
+        reason = "whose undo makes the difference" if guess.undo else "which the profile points at"
+        trail.context.observer.stage(f"Building {guess.commit[:8]}, {reason}, and its parent")
+        ends = {commit: line.at(commit) for commit in (guess.parent, guess.commit)}
+        trail.context.revisions.foresee(list(ends.values()))
+        if not all(map(trail.is_testable, ends.values())):
+            return
+        guesser.tried(guess)
+        named = len(trail.named_within(lead))
+        yield from _against_its_parent(lead, line, guess, trail)
+        wrong += len(trail.named_within(lead)) == named
+        if wrong == MOST_WRONG:
+            return
 
-    def attributed(self, lead: Lead, step: Step) -> Lead:
-        before, after, *hashes = map(self._hashes.__getitem__, (step.before, step.after, *step.suspects))
-        commits = Commits(self._repository, hashes, (before, after), step.missing, self._submodule)
-        return replace(lead, commits=commits)
+
+def without_building(lead: Lead, guesser: Guesser | None, trail: Trail) -> Iterator[Lead]:
+    """On copies of the newer side. Rewound ones are like builds, unless later commits changed binaries."""
+    if not guesser:
+        return
+    line = guesser.rewound
+    for guess in guesser.by_rewinding():
+        guesser.tried(guess)
+        yield from _against_its_parent(lead, line, guess, trail)
+    if trail.named_within(lead):
+        return
+    for guess in guesser.last_resorts():
+        assert guess.undo
+        before, after = map(trail.context.revisions.environment, guess.undo)
+        commits = Commits(line, [guess.commit], (guess.parent, guess.commit))
+        yield lead.narrowed(
+            "nothing", before=before, after=after, commits=commits, evidence="undo", is_suspect=True
+        )
+
+
+def _against_its_parent(lead: Lead, line: CommitLine, guess: Guess, trail: Trail) -> Iterator[Lead]:
+    ends = {commit: line.at(commit) for commit in (guess.parent, guess.commit)}
+    search = Searching(_history(lead, line, ends, {}, trail), lead, trail)
+    return search.leads(f"Timing {guess.commit[:8]} against its parent")
 
 
 def search_commits(
     lead: Lead,
-    ends: Sequence[Spec],
-    base: Spec,
-    searcher: Searcher,
-    sources: Sources,
-    notes: Notes,
-    hints: Mapping[str, float] = NO_HINTS,
-    *,
-    is_guess: bool = False,
-) -> Iterator[Found]:
-    """`ends` are two commits, and `base` is the environment in which those between are tried."""
-    measurer, repository = searcher.measurer, sources.repository(lead.package)
-    hashes = [end.commit.hash for end in ends if end.commit]
-    base = replace(base, compiled=all(_is_meant_to_be_compiled(end, measurer) for end in ends))
+    line: CommitLine,
+    ends: Mapping[str, Spec],
+    trail: Trail,
+    hints: Mapping[str, float],
+    accepts: Callable[[Lead], bool] = lambda step: True,
+) -> Iterator[Lead]:
+    """Incremental builds steer it. Where clean ones do not bear them out, it starts again on those."""
+    search, has_step = Searching(_history(lead, line, ends, hints, trail, accepts), lead, trail), False
+    for step in search.leads():
+        yield step
+        if not trail.named_within(step) and _is_stale(step, trail):
+            break
+        has_step = True
+    else:
+        measured = [trail.context.revisions.specs[point.revision] for point in search.stage().curve]
+        if has_step or trail.named_within(lead) or not trail.context.revisions.in_doubt(measured):
+            return
+    if not line.is_clean:
+        trail.searches.remove(search)
+        trail.context.notes.add(
+            "Incremental builds may have held stale files, so the search was repeated on clean ones."
+        )
+        clean = replace(line, is_clean=True)
+        yield from search_commits(
+            lead, clean, {commit: clean.at(commit) for commit in ends}, trail, hints, accepts
+        )
 
-    def search(clean: bool) -> Generator[Found, None, bool]:
-        """Returns whether it has to be repeated: stale files may have hidden a step, or made one."""
 
-        def at(commit: str) -> Spec:
-            return base.at(Commit(commit, clean=clean))
-
-        pair = list(zip(hashes, map(at, hashes) if clean else ends, strict=True))
-        with notes.observer.busy("Reading the history"):
-            history = CommitHistory(lead.package, repository, pair, at, hints)
-        title = f"Timing {ends[1].label} against its parent" if is_guess else ""
-        seen, confirmed = Found(), Found()
-        for found in searcher.locate(history, lead, title, strict=True):
-            kept = _on_clean_builds(found, searcher)
-            seen, confirmed = seen + found, confirmed + kept
-            for each in kept.leads:
-                yield Found(stages=kept.stages)
-                yield from _followed(each, searcher, sources, notes)
-        measured = [measurer.specs[point.revision] for point in seen.stages[0].curve]
-        hidden = not seen.leads and bool(in_doubt(measured, measurer))
-        if (hidden or len(confirmed.leads) < len(seen.leads)) and not (
-            clean or is_guess or measurer.budget.stop
-        ):
-            return True
-        yield confirmed.leading_to([])
+def _is_stale(step: Lead, trail: Trail) -> bool:
+    level = trail.pursuit.sign * math.log(step.ratio) / 2
+    try:
+        older, newer = trail.context.revisions.trusted(step.specs)
+        return (older, newer) != step.specs and trail.estimate(older, newer, level) / level < 1
+    except Untestable:
         return False
 
-    if (yield from search(clean=False)):
-        notes.add("Incremental builds may have held stale files, so the search was repeated on clean ones.")
-        yield from search(clean=True)
+
+def _history(
+    lead: Lead,
+    line: CommitLine,
+    ends: Mapping[str, Spec],
+    hints: Mapping[str, float],
+    trail: Trail,
+    accepts: Callable[[Lead], bool] = lambda step: True,
+) -> History:
+    with trail.context.observer.busy("Reading the history"):
+        between = CommitRange(line, ends, hints)
+
+    def attribute(pair: Lead, step: Step) -> Lead | None:
+        before, after, *hashes = (between.hashes[each] for each in (*step.span.pair, *step.suspects))
+        pair = replace(pair, holds="commit", commits=Commits(line, hashes, (before, after), step.missing))
+        if line.rewound_from:
+            has_newer_binaries = pair.after.has_extensions and line.repository.changing_more_than_python(
+                after, line.rewound_from
+            )
+            pair = replace(pair, evidence="undo", is_suspect=bool(has_newer_binaries))
+        return (
+            replace(pair, releases=pair.releases or _tagged_pair(pair, after, trail))
+            if accepts(pair)
+            else None
+        )
+
+    candidates = between.graph.trunk.positions[-1]
+    return History("commits", lead.package, candidates, between.specs, between.graph, attribute)
 
 
-def as_fallback(lead: Lead, question: Question) -> Lead | None:
+def _tagged_pair(lead: Lead, commit: str, trail: Trail) -> tuple[str, str] | None:
+    """Where the ends were versions, the two between them whose tags hold the commit."""
+    if (
+        len(trail.versions) < 2
+        or lead.package != trail.whole.package
+        or not lead.commits
+        or lead.commits.submodule
+    ):
+        return None
+    repository, (first, last) = lead.commits.repository, sorted(trail.versions)
+    tags, containing = version_tags(repository.tags, lead.package), repository.tags_containing(commit)
+    inner = [each for each in tags if first < each < last and not each.is_prerelease]
+    newer = min((each for each in inner if tags[each] in containing), default=last)
+    return str(max((each for each in inner if each < newer), default=first)), str(newer)
+
+
+def within_a_commit(lead: Lead, trail: Trail) -> Iterator[Lead]:
+    """It may not be at fault itself: it was taken back, its build gave up, or it moved a dependency."""
+    assert lead.commits
+    line, (before, after) = lead.commits.line, lead.commits.span
+    if later := taken_back(lead, trail):
+        trail.context.notes.add(
+            f"{after[:8]} seems to change it by ×{lead.ratio:.3g}, but that is gone again by {later[0][:8]}, "
+            "so it is not the cause."
+        )
+        onward = lead.narrowed("commits", commits=None, releases=None, branches=())
+        if later[0] != later[1]:
+            yield from search_commits(onward, line, {commit: line.at(commit) for commit in later}, trail, {})
+        return
+    # A commit that removes the native source is to blame; one whose build gave up on it is not.
+    if (fallback := as_fallback(lead, trail)) and line.repository.native_sources(
+        trail.slow_side(before, after)
+    ):
+        yield fallback
+        return
+    if len(lead.commits.hashes) == 1 and not (line.submodule or line.rewound_from):
+        yield from _within_a_submodule(lead, trail)
+    if not trail.named_within(lead):
+        yield lead.narrowed("packages")
+
+
+def as_fallback(lead: Lead, trail: Trail) -> Lead | None:
     """The lead as a matter of packaging, where its slow side has lost the compiled extensions."""
-    fast, slow = question.fast_and_slow(lead.before, lead.after)
+    fast, slow = fast_and_slow(lead.before, lead.after, trail.seeking)
     if not fast.is_compiled(lead.package) or slow.is_compiled(lead.package):
         return None
     note = f"{fast.spec.label} has compiled extensions, and {slow.spec.label} fell back to pure Python."
-    return replace(lead, kind="packaging", commits=None, note=note)
+    return lead.narrowed("nothing", kind="packaging", commits=None, note=note)
 
 
-def _is_meant_to_be_compiled(end: Spec, measurer: Measurer) -> bool:
-    environment = measurer.installed(end)
-    return end.compiled or bool(environment and environment.has_extensions)
-
-
-def _on_clean_builds(found: Found, searcher: Searcher) -> Found:
-    """A step that is not there in builds that cannot hold stale files is only a suspect."""
-    leads, suspects = [], list(found.suspects)
-    for lead in found.leads:
-        if confirmed := _confirmed_clean(lead, searcher):
-            leads.append(confirmed)
-        elif lead.commits:
-            before, after = (spec.id for spec in lead.specs)
-            suspects.append(Suspect(before=before, after=after, candidates=len(lead.commits.hashes)))
-    offsets = tuple(filter(None, (_confirmed_clean(offset, searcher) for offset in found.offsets)))
-    return replace(found, leads=tuple(leads), offsets=offsets, suspects=tuple(suspects))
-
-
-def _confirmed_clean(lead: Lead, searcher: Searcher) -> Lead | None:
-    measurer, ratio = searcher.measurer, lead.estimate.ratio
-    if not in_doubt(lead.specs, measurer):
-        return lead
-    searcher.observer.stage("Confirming on clean builds")
-    with suppress(Untestable, OutOfBudget):
-        before, after = map(measurer.environment, clean_builds(lead.specs, measurer))
-        if (before.fingerprint, after.fingerprint) == (lead.before.fingerprint, lead.after.fingerprint):
-            return lead
-        pair = (before.spec, after.spec) if lead.share > 0 else (after.spec, before.spec)
-        if (judgement := searcher.holds(*pair, ratio)).verdict == "slower":
-            estimate = (judgement if ratio > 1 else judgement.inverted()).estimate
-            share = lead.share * math.log(estimate.ratio) / math.log(ratio)
-            return replace(lead, before=before, after=after, estimate=estimate, share=share)
-    return None
-
-
-def _followed(lead: Lead, searcher: Searcher, sources: Sources, notes: Notes) -> Iterable[Found]:
-    """Past a commit that is not itself at fault: its build gave up, or it only moved a submodule."""
+def _within_a_submodule(lead: Lead, trail: Trail) -> Iterator[Lead]:
     assert lead.commits
-    repository, (before, after) = lead.commits.repository, lead.commits.span
-    # A commit that removes the native source is to blame; one whose build gave up on it is not.
-    fallback = as_fallback(lead, searcher.question)
-    if fallback and repository.native_sources(searcher.question.fast_and_slow(before, after)[1]):
-        return [Found((fallback,))]
-    if len(lead.commits.hashes) > 1 or not (moved := repository.moved_submodule(before, after)):
-        return [Found((lead,))]
+    before, after = lead.commits.span
+    if not (moved := lead.commits.repository.moved_submodule(before, after)):
+        return
     path, old, new = moved
     base = replace(lead.after.spec, compiled=lead.before.has_extensions and lead.after.has_extensions)
-    git_dir = sources.builder(lead.package, base.surroundings.python).submodule_git_dir(after, path)
+    git_dir = trail.context.sources.builder(lead.package, base.surroundings.python).submodule_git_dir(
+        after, path
+    )
     inner = Repository(git_dir, str(git_dir)) if git_dir else None
     if not (inner and inner.resolve(old) and inner.resolve(new)):
-        notes.advise(
+        trail.context.notes.advise(
             f"The commit only moves {path}. Pass --repo {path}=PATH with a clone of it to search its commits."
         )
-        return [Found((lead,))]
-    clean, ends = bool(base.commit and base.commit.clean), [(old, lead.before.spec), (new, lead.after.spec)]
-    history = CommitHistory(
-        lead.package, inner, ends, lambda at: base.at(Commit(after, (path, at), clean)), submodule=path
-    )
-    founds = searcher.locate(
-        history, replace(lead, brought_in_by=f"{lead.package} commit {after[:8]}"), strict=True
-    )
-    return or_else((_on_clean_builds(found, searcher) for found in founds), lead)
+        return
+    line = CommitLine(inner, base, lead.commits.line.is_clean, submodule=(after, path))
+    within = lead.narrowed("commits", brought_in_by=f"{lead.package} commit {after[:8]}")
+    yield from search_commits(within, line, {old: lead.before.spec, new: lead.after.spec}, trail, {})

@@ -1,6 +1,7 @@
 """The swap test: which of the packages that differ between two environments carry the change."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate, takewhile
@@ -8,66 +9,60 @@ from itertools import accumulate, takewhile
 from packaging.version import Version
 
 from bisect_perf.environments.environment import Environment
-from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Spec
 from bisect_perf.environments.upgrades import Group, Packages, Present, Upgrades
-from bisect_perf.investigation.narrow.leads import Found, Lead
-from bisect_perf.investigation.narrow.searcher import Searcher
-from bisect_perf.result import StageKind
-from bisect_perf.search.findings import Step
-from bisect_perf.search.graph import Graph
+from bisect_perf.investigation.leads import Lead
+from bisect_perf.investigation.narrow.searching import History, Searching
+from bisect_perf.investigation.narrow.trail import Trail
 from bisect_perf.search.sampler import Untestable
+from bisect_perf.search.steer.finder import Step
+from bisect_perf.search.steer.graph import Graph
+from bisect_perf.system.addresses import split_git_revision
 
 
-def swap_test(lead: Lead, searcher: Searcher, sources: Sources) -> Iterable[Found]:
-    """Leads for the packages that hold the change; the lead itself where nothing else differs."""
-    swaps = _Swaps(lead, searcher, sources)
-    if swaps.upgrades.differing <= swaps.own:
-        return [Found((replace(lead, together_with=swaps.partners(lead.package, swaps.own)),))]
+def within_packages(lead: Lead, trail: Trail) -> Iterator[Lead]:
+    swaps = _Swaps(lead, trail)
     groups = swaps.upgrades.groups(last=swaps.own)
-    if len(groups) == 1:
-        return [Found((swaps.blaming(lead, groups[0]),))]
-    all_but_own = frozenset[str]().union(*takewhile(swaps.own.isdisjoint, groups))
-    if swaps.own and not searcher.is_testable(swaps.mixture(all_but_own)):
-        # Its old code does not run on the new dependencies; its new code may run on the old ones.
-        first = swaps.upgrades.closure(swaps.own)
-        groups.sort(key=lambda group: not group <= first)
-    return searcher.locate(PackageHistory(swaps, groups), lead, strict=bool(lead.commits))
+    if swaps.upgrades.differing <= swaps.own or len(groups) == 1:
+        yield swaps.blaming(lead.narrowed("nothing"), swaps.upgrades.differing)
+    else:
+        all_but_own = frozenset[str]().union(*takewhile(swaps.own.isdisjoint, groups))
+        if swaps.own and not trail.is_testable(swaps.mixture(all_but_own)):
+            # Its old code does not run on the new dependencies; its new code may run on the old ones.
+            first = swaps.upgrades.closure(swaps.own)
+            groups.sort(key=lambda group: not group <= first)
+        yield from Searching(_history(swaps, groups, trail), lead, trail).leads()
+        if lead.commits:
+            yield lead.narrowed("nothing")
 
 
-class PackageHistory:
+def _history(swaps: "_Swaps", groups: list[Group], trail: Trail) -> History:
     """From one environment to the other, moving one group of packages at a time."""
+    moves = list(accumulate(groups, frozenset.union, initial=frozenset[str]()))
+    specs = list(map(swaps.mixture, moves))
+    line = [spec.id for spec in specs]
+    moved = dict(zip(line, moves, strict=True))
 
-    kind: StageKind = "packages"
+    def attribute(pair: Lead, step: Step) -> Lead:
+        earlier = moved[step.span.before]
+        group = moved[step.span.after] - earlier
+        candidates = [each for each in groups if each <= earlier and trail.is_sought(step.ratio)]
+        return swaps.blaming(pair, group, swaps.accomplices(pair, group, candidates))
 
-    def __init__(self, swaps: "_Swaps", groups: list[Group]) -> None:
-        self._swaps, self._groups = swaps, groups
-        self.package, self.candidates = swaps.lead.package, len(swaps.upgrades.differing)
-        moves = list(accumulate(groups, frozenset.union, initial=frozenset[str]()))
-        self.specs: Sequence[Spec] = list(map(swaps.mixture, moves))
-        line = [spec.id for spec in self.specs]
-        self._moved = dict(zip(line, moves, strict=True))
-        weights = {
-            after: len(groups) for after, group in zip(line[1:], groups, strict=True) if group & swaps.own
-        }
-        self.graph = Graph.line(line, weights)
-
-    def attributed(self, lead: Lead, step: Step) -> Lead:
-        earlier = self._moved[step.before]
-        group = self._moved[step.after] - earlier
-        candidates = [each for each in self._groups if each <= earlier and step.share > 0]
-        return self._swaps.blaming(lead, group, self._swaps.accomplices(lead, group, candidates))
+    weights = {after: len(groups) for after, group in zip(line[1:], groups, strict=True) if group & swaps.own}
+    candidates = len(swaps.upgrades.differing)
+    return History("packages", swaps.lead.package, candidates, specs, Graph.line(line, weights), attribute)
 
 
 class _Swaps:
     """The mixtures of a lead's two environments."""
 
-    def __init__(self, lead: Lead, searcher: Searcher, sources: Sources) -> None:
-        self.lead, self._searcher, self._sources = lead, searcher, sources
+    def __init__(self, lead: Lead, trail: Trail) -> None:
+        self.lead, self._trail, self._sources = lead, trail, trail.context.sources
         own = {lead.package}
         if not lead.commits:  # a source build holds no more than its own wheel
             own.update(lead.before.companions(lead.package), lead.after.companions(lead.package))
-            own.update(lead.together_with)  # an earlier test found that they move together
+            own.update(lead.together_with, lead.moved_with)  # an earlier test found that they move together
         # The package under test is tried against its own requirements: that tells a raised pin from its code.
         self.upgrades = Upgrades(_packages(lead.before), _packages(lead.after), loose=frozenset(own))
         self.own = self.upgrades.differing & own
@@ -95,10 +90,8 @@ class _Swaps:
             if pair == step.specs:
                 return True
             with suppress(Untestable):
-                return self._searcher.holds(*pair, step.estimate.ratio, strict=False).verdict in (
-                    "slower",
-                    "unclear",
-                )
+                level = abs(math.log(step.ratio)) / 3
+                return self._trail.estimate(*pair, level) > level
             return False
 
         needed: Group = frozenset()
@@ -111,17 +104,32 @@ class _Swaps:
         return needed
 
     def blaming(self, step: Lead, group: Group, accomplices: Group = frozenset()) -> Lead:
-        own = self.lead.package
-        package = own if group & self.own else self.upgrades.leader(group)
-        step = replace(step, together_with=self.partners(package, group | accomplices))
-        if package == own:
-            return step
-        causes = [name for name in self.upgrades.requirers(package) if name not in group] or [own]
+        """The rest of a group could not be tried apart from its leader, and is not accused."""
+        lead, differing = self.lead, self.upgrades.differing
+        package = lead.package if group & self.own or not group else self.upgrades.leader(group)
+        together_with = sorted(({*lead.together_with} - differing | accomplices) - {package})
+        moved_with = sorted(({*lead.moved_with} - differing | group) - {package, *together_with})
+        step = replace(step, together_with=together_with, moved_with=moved_with)
+        if package == lead.package:
+            return replace(step, holds="release pair" if lead.releases and not lead.commits else "nothing")
+        causes = [name for name in self.upgrades.requirers(package) if name not in group] or [lead.package]
         cause = ", ".join(self._described(name, package) for name in causes if name)
-        return replace(step, package=package, brought_in_by=cause, releases=None, commits=None, note="")
+        step = replace(step, package=package, brought_in_by=cause, releases=None, commits=None, note="")
+        self._trail.context.observer.note(f"{package} carries the change: ×{step.ratio:.3g}.")
+        return self._as_a_dependency(step)
 
-    def partners(self, package: str, names: Group) -> list[str]:
-        return sorted(({*self.lead.together_with} - self.upgrades.differing | names) - {package})
+    def _as_a_dependency(self, step: Lead) -> Lead:
+        before, after = (end.venv.pins.get(step.package) for end in (step.before, step.after))
+        if before is None or after is None:
+            return replace(step, note=f"{after} was added." if after else f"{before} was removed.")
+        if any(each.package == step.package for each in self.lead.lineage()):  # two that pin each other
+            return step
+        if not before.url and not after.url:
+            return replace(step, holds="releases")
+        is_in_git = split_git_revision(before.url) and split_git_revision(after.url)
+        if is_in_git and not self._sources.settings.releases_only:
+            return replace(step, holds="commits")
+        return replace(step, note="It does not come from the index, so its releases were not searched.")
 
     def _described(self, name: str, dependency: str) -> str:
         if name == self.lead.package and self.lead.commits:

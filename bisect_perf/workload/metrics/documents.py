@@ -71,10 +71,10 @@ def _harness_report(document: Any) -> Iterator[Finding]:
         yield from _declared(document)
     elif "benchmarks" in document:
         for benchmark in document["benchmarks"]:
-            yield from _benchmark(benchmark, document)
+            yield from map(Finding.fitted, _benchmark(benchmark, document))
     else:
         for result in document.get("results", ()):  # hyperfine
-            yield from _finding(result["command"], SECONDS, result["median"])
+            yield from map(Finding.fitted, _finding(result["command"], SECONDS, result["median"]))
 
 
 def _declared(line: dict[str, Any]) -> Iterator[Finding]:

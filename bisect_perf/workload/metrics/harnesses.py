@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from bisect_perf.system.installed import NEVER_ITS_OWN
 from bisect_perf.workload.metrics.prose import read_prose
@@ -179,22 +180,38 @@ def _chatter(match: re.Match[str], lines: Sequence[str], at: int) -> Passage:
 
 _Reader = Callable[[re.Match[str], Sequence[str], int], Passage | None]
 
+
+def _fitting(reader: _Reader) -> _Reader:
+    """For a harness that repeats its work for a set time."""
+
+    def read(match: re.Match[str], lines: Sequence[str], at: int) -> Passage | None:
+        passage = reader(match, lines, at)
+        return passage and replace(passage, findings=[each.fitted() for each in passage.findings])
+
+    return read
+
+
 # A line is tried against a pattern only if it holds the marker, which is much quicker to look for.
 _FORMS: list[tuple[str, re.Pattern[str], _Reader]] = [
     (marker, re.compile(pattern), reader)
     for marker, pattern, reader in [
-        ("%time", rf"(?P<name>%time(?:it)? .*): (?P<value>{NUMBER}) s$", _magic),
+        ("%timeit", rf"(?P<name>%timeit .*): (?P<value>{NUMBER}) s$", _fitting(_magic)),
+        ("%time", rf"(?P<name>%time .*): (?P<value>{NUMBER}) s$", _magic),
         ("import time:", r"import time: +\d+ \| +(?P<value>\d+) \| (?P<name>\S+)$", _import_time),
         ("real", rf"real\s+{_CLOCK}s?$", _time_command),
         (" real ", rf" *{_CLOCK} real +\S+ user", _time_command),
         ("elapsed ", rf"[\d.]+user [\d.]+system {_CLOCK}elapsed", _time_command),
         ("% cpu ", rf".* system \d+% cpu {_CLOCK} total$", _time_command),
         ("", r"(?:user|sys)\s+(?:\d+m)?\d+[.,]\d+s?$|\d+inputs\+\d+outputs", _chatter),
-        ("best of", rf"[\d,]+ loops?, best of \d+: {_TIME}", _timeit),
+        ("best of", rf"[\d,]+ loops?, best of \d+: {_TIME}", _fitting(_timeit)),
         ("", r"\d+ loops? -> |raw times: ", _chatter),
-        ("+- std dev", rf"(?:(?P<name>.+): )?Mean \+- std dev: (?P<value>{NUMBER}) (?P<unit>\S+)", _pyperf),
+        (
+            "+- std dev",
+            rf"(?:(?P<name>.+): )?Mean \+- std dev: (?P<value>{NUMBER}) (?P<unit>\S+)",
+            _fitting(_pyperf),
+        ),
         ("", r"Number of outlier|Median \+- MAD|\* the (?:standard|m..imum|shortest) ", _chatter),
-        ("Total duration", r"Total duration: ", _pyperf_statistics),
+        ("Total duration", r"Total duration: ", _fitting(_pyperf_statistics)),
         ("generation_tps=", r".* generation_tps=\S+ peak_memory=[\d.]+(?=,|$)", _mlx_lm),
         ("Iterations", r"Benchmark +Time +CPU +Iterations", _chatter),
         ("of the mean)", r" *\d+th percentile", _chatter),
@@ -209,22 +226,22 @@ _FORMS: list[tuple[str, re.Pattern[str], _Reader]] = [
             rf" +{_TIME}(?= /| \(|$)",
             _llama_cpp,
         ),
-        ("Time (", rf"  Time \((?:mean ± σ|abs ≡)\): +{_TIME}", _hyperfine),
+        ("Time (", rf"  Time \((?:mean ± σ|abs ≡)\): +{_TIME}", _fitting(_hyperfine)),
         ("Range (", r"  Range \(min … max\)", _chatter),
         (
             "s ",
             rf"(?P<name>\S+(?: \S+)*?) +{_TIME} +{NUMBER} (?P=unit) +\d+(?: |$)(?!\w?s\b)",
-            _google_benchmark,
+            _fitting(_google_benchmark),
         ),
         ("_", r"\S+_(?:BigO|RMS) +[\d.]", _chatter),
         ("==========", r"={10}$", _generated_text),
         ("_cv ", r"\S+_cv +[\d.]+ %", _chatter),
-        ("Name (time in", r"Name \(time in (?P<unit>\w+)\)(?P<columns>.*)", _pytest_benchmark),
-        ("<torch.", r"<torch\.utils\.benchmark\.\S*Measurement object", _torch_measurement),
+        ("Name (time in", r"Name \(time in (?P<unit>\w+)\)(?P<columns>.*)", _fitting(_pytest_benchmark)),
+        ("<torch.", r"<torch\.utils\.benchmark\.\S*Measurement object", _fitting(_torch_measurement)),
         (" measurement", r"  \d+ measurements?, \d+ runs", _chatter),
         ("IQR:", r"  IQR: +\d", _chatter),
         ("This ", r" {11}This ", _chatter),
-        ("-]", r"\[-+ .* -+\]$", _torch_comparison),
+        ("-]", r"\[-+ .* -+\]$", _fitting(_torch_comparison)),
         ("%|", r".*?\d%\|", _progress_bar),
         (" [", r".*? \[\d[\d:]+(?:<[\d:?]+)?, +[\d.?]+ ?\w*/\w+[\],]", _progress_bar),
         ("", r"(?=.*(?:\d ?%|\d/\d)).*?(?:[█━▇░■]{4}|\[[=#][=#>. -]{6,200}\])", _progress_bar),

@@ -8,13 +8,13 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from bisect_perf.result import BUILT_IN
 from bisect_perf.workload.metrics.keys import words_of
 from bisect_perf.workload.metrics.labels import Label, Part, parse_label
 from bisect_perf.workload.metrics.reading import Finding, Reading
 
 MAX_METRICS = 500
 MAX_NAME = 160
-BUILT_IN = ("wall", "cpu", "memory")
 
 _AVERAGES = frozenset(["average", "averages", "avg", "mean"])
 _NUMBERED_ITEMS = ("", "batch", "call", "chunk", "frame", "request", "token")  # 1, 2, 3 are repetitions

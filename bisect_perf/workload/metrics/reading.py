@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Literal
 
@@ -19,6 +19,8 @@ class Reading:
     value: float
     unit: str
     better: Better
+    # Its harness repeats it for a set time, so that the length of the whole run tells nothing of its speed.
+    is_fitted: bool = field(default=False, compare=False)
 
     @property
     def cost(self) -> float:
@@ -51,6 +53,9 @@ class Finding:
     context: tuple[str, ...] = ()  # nearby text, nearest first, to tell equal labels apart
     verbatim: bool = False  # the label is a benchmark's own name, numbers and all
     rank: Rank = Rank.PRINTED
+
+    def fitted(self) -> "Finding":
+        return replace(self, reading=replace(self.reading, is_fitted=True))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,49 @@
+"""All that an outline and its stages work with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from bisect_perf.environments.sources import Sources
+from bisect_perf.explain.change import Change
+from bisect_perf.explain.growth import Growth
+from bisect_perf.investigation.leads import Lead
+from bisect_perf.investigation.notes import Notes
+from bisect_perf.measure.measurer import Measurer
+from bisect_perf.measure.revisions import Revisions
+from bisect_perf.observer import Observer
+from bisect_perf.result import Answer, FunctionGrowth
+from bisect_perf.search.engine import Search
+from bisect_perf.settings import Settings
+from bisect_perf.workload.protocol import Needs
+
+
+class Profiler(Protocol):
+    def growth(self, lead: Lead) -> Growth:
+        """Empty where there is no profile."""
+
+    def rows(self, lead: Lead, change: Change | None) -> tuple[list[FunctionGrowth], str]:
+        """For the report, with a note on the method or on why there are none."""
+
+
+@dataclass(frozen=True)
+class Context:
+    needs: Needs
+    sources: Sources
+    measurer: Measurer
+    search: Search
+    notes: Notes
+    profiler: Profiler | None = None
+    publish: Callable[[Answer, Notes], None] = lambda answer, notes: None  # the answer so far
+
+    @property
+    def settings(self) -> Settings:
+        return self.sources.settings
+
+    @property
+    def revisions(self) -> Revisions:
+        return self.measurer.revisions
+
+    @property
+    def observer(self) -> Observer:
+        return self.notes.observer

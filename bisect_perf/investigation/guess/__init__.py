@@ -1,0 +1,1 @@
+"""Proposing commits by the profile, by undos and by rewinding. It never names one."""

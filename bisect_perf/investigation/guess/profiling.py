@@ -1,0 +1,50 @@
+"""Profiles of a lead's two sides, made apart from the timed runs."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from bisect_perf.explain.change import Change
+from bisect_perf.explain.growth import Growth
+from bisect_perf.explain.profile import Pair, profile_difference, profile_growth
+from bisect_perf.explain.ranking import Aim
+from bisect_perf.investigation.leads import Lead
+from bisect_perf.measure.executors.whole import WholeRuns
+from bisect_perf.measure.measurer import Measurer
+from bisect_perf.result import BUILT_IN, FunctionGrowth
+from bisect_perf.sandbox.invocation import Invocation
+
+BENCHMARK_SECONDS = 0.05  # for which a suite's benchmark is called
+
+
+@dataclass(frozen=True)
+class LocalProfiler:
+    executor: WholeRuns
+    measurer: Measurer
+
+    def growth(self, lead: Lead) -> Growth:
+        with self._profiling(lead) as pair:
+            return profile_growth(pair, is_compiled=lead.after.is_compiled(lead.package))
+
+    def rows(self, lead: Lead, change: Change | None) -> tuple[list[FunctionGrowth], str]:
+        with self._profiling(lead) as pair:
+            return profile_difference(pair, change)
+
+    @contextmanager
+    def _profiling(self, lead: Lead) -> Iterator[Pair]:
+        executor, metric = self.executor, lead.metric
+        usual = max(map(self.measurer.first_run, lead.specs), key=lambda run: run.seconds)
+
+        known = [self.measurer.first_run(spec).readings.get(metric) for spec in lead.specs]
+        seconds = max((each.value for each in known if each and each.unit == "s"), default=0)
+        calls = math.ceil(BENCHMARK_SECONDS / seconds) if seconds else 1  # the same on both sides
+
+        def run(invocation: Invocation, limit: float) -> int | None:
+            finished = executor.sandbox.run(invocation, limit)
+            return None if finished.timed_out else 0 if finished.status == usual.status else finished.status
+
+        aim = Aim(1 if lead.ratio > 1 else -1, metric not in BUILT_IN and "import" not in metric.lower())
+        with executor.observer.busy("Profiling"), executor.cache.timing():
+            before, after = (executor.invocation(each, [metric], calls) for each in (lead.before, lead.after))
+            yield Pair(before, after, run, usual.seconds, aim, executor.sandbox.view.exchange)

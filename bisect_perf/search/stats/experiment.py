@@ -1,0 +1,186 @@
+"""Fresh runs of a few revisions side by side, in random order, judged at planned looks.
+
+The first look is one shuffled block, which settles a clear difference in the fewest runs. Later looks
+are crossovers, which drift cannot blur: rounds run in one order or its reverse, and Mann-Whitney
+compares the within-round differences of the two orders. Either way chance alone forms the two groups,
+so the test is exact whatever the machine does meanwhile.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from bisect_perf.search.costs import Ruler
+from bisect_perf.search.sampler import WALL_TIME, Purpose
+from bisect_perf.search.state import Observation, SearchState
+from bisect_perf.search.stats.evidence import Estimate, Evidence, Look, error_share
+
+ROUNDS = (6, 10, 10, 12, 16, 24, 32, 48, 64, 96, 128, 192)  # runs of each side that each look adds
+WEIGHTS = (2.0, 2.6, *(math.sqrt(rounds) for rounds in ROUNDS[2:]))  # small looks tell less per run
+BLOCK_RUNS = 8
+GLANCE_RUNS = 3  # of each side
+
+
+@dataclass
+class Batch:
+    """The runs of one look, as (side, sample) in the order made."""
+
+    runs: list[tuple[int, Observation]]
+    crossover: bool
+
+    def look(self, side: int, metric: str, ruler: Ruler, weight: float) -> Look | None:
+        runs = [(who, sample) for who, sample in self.runs if who in (0, side)]
+        if not runs or any(metric not in sample.costs for _, sample in runs):
+            return None
+        values = np.array([ruler.log(sample.costs[metric], sample.dither) for _, sample in runs])
+        high = np.array([who == side for who, _ in runs])
+        if self.crossover:
+            values, high = (values[1::2] - values[::2]) / 2, high[1::2]
+            return Look(values[high], values[~high], weight)
+        whole = np.array([sample.cut_at is None for _, sample in runs])
+        cut = [
+            (who, math.log(sample.cut_at)) for who, sample in runs if sample.cut_at and metric == WALL_TIME
+        ]
+        cut_high, cut_low = ([bound for who, bound in cut if who == own] for own in (side, 0))
+        groups = values[high & whole], values[~high & whole]
+        return Look(*groups, weight, cut_high, cut_low) if all(map(len, groups)) else None
+
+
+class Experiment:
+    """Sides 1, 2, ... each against side 0. `error` is spread over the looks.
+
+    With `may_cut`, half the runs of the first look may be cut short where wall time alone is judged.
+    """
+
+    def __init__(
+        self,
+        state: SearchState,
+        sides: Sequence[str],
+        purpose: Purpose,
+        error: float,
+        *,
+        may_cut: bool = False,
+    ) -> None:
+        self.sides, self._may_cut = sides, may_cut
+        self._first_order: list[int] = []
+        self._first_runs: list[tuple[int, Observation]] = []
+        self._state, self._purpose, self._error = state, purpose, error
+        self._batches: list[Batch] = []
+        self._looks: dict[tuple[int, int, str, Ruler], Look | None] = {}
+
+    @property
+    def looks(self) -> int:
+        return len(self._batches)
+
+    @property
+    def exhausted(self) -> bool:
+        return self.looks == len(ROUNDS)
+
+    @property
+    def error(self) -> float:
+        """What the latest look may spend."""
+        return self._error * error_share(max(self.looks - 1, 0))
+
+    def error_for(self, metric: str) -> float:
+        """What the latest look at that metric may spend. A suite leaves out those that are settled."""
+        looks = (n for n, batch in enumerate(self._batches) if metric in batch.runs[0][1].costs)
+        return self._error * error_share(max(looks, default=0))
+
+    def glance(self, metrics: Sequence[str]) -> None:
+        """Make the first few runs of the first look, which `advance` then completes."""
+        order = self._order_of_first_look()
+        enough = next(n for n in count() if min(order[:n].count(side) for side in order) >= GLANCE_RUNS)
+        self._run_first_look(enough, metrics)
+
+    def advance(self, metrics: Sequence[str]) -> None:
+        """Make the runs of the next look."""
+        if self.looks == 0:
+            self._run_first_look(len(self._order_of_first_look()), metrics)
+            self._batches.append(Batch(self._first_runs, crossover=False))
+        elif self.looks == 1 and self._nearly_clear(metrics):
+            self._batches.append(Batch(self._run(self._shuffled(ROUNDS[0]), metrics), crossover=False))
+        else:
+            self._batches.append(self._crossover(ROUNDS[self.looks], metrics))
+
+    def has_read(self, metric: str, side: int = 1) -> bool:
+        return bool(self._looks_at(metric, side))
+
+    def evidence(self, metric: str, side: int = 1) -> Evidence:
+        """Before the first look is whole, that of its runs so far, which is good for an estimate alone."""
+        return Evidence(self._looks_at(metric, side), self.timed_out(0, metric), self.timed_out(side, metric))
+
+    def estimate(self, metric: str, side: int = 1) -> Estimate:
+        evidence = self.evidence(metric, side)
+        dear, cheap = (side, 0) if evidence.shift >= 0 else (0, side)
+        hidden = (
+            self.timed_out(dear, metric)
+            or _mostly([sample.costs.get(metric) == math.inf for sample in self._samples(dear)])
+            or _mostly([sample.costs.get(metric) == 0 for sample in self._samples(cheap)])
+        )
+        return evidence.estimate(at_least=hidden and evidence.shift != 0)
+
+    def timed_out(self, side: int, metric: str = "") -> bool:
+        """Whether timeouts, not measurements, set this side's median of that metric, or of any."""
+        return _mostly(
+            [metric in each.bounded if metric else bool(each.bounded) for each in self._samples(side)]
+        )
+
+    def _looks_at(self, metric: str, side: int) -> list[Look]:
+        ruler = self._state.ruler(metric)
+        if not self._batches:
+            look = Batch(self._first_runs, crossover=False).look(side, metric, ruler, WEIGHTS[0])
+            return [look] if look else []
+        for number, batch in enumerate(self._batches):
+            if (number, side, metric, ruler) not in self._looks:
+                self._looks[number, side, metric, ruler] = batch.look(side, metric, ruler, WEIGHTS[number])
+        return [look for number in range(self.looks) if (look := self._looks[number, side, metric, ruler])]
+
+    def _samples(self, side: int) -> list[Observation]:
+        later = (run for batch in self._batches[1:] for run in batch.runs)
+        return [sample for who, sample in (*self._first_runs, *later) if who == side]
+
+    def _nearly_clear(self, metrics: Sequence[str]) -> bool:
+        evidence = [self.evidence(metric, side) for metric in metrics for side in range(1, len(self.sides))]
+        return any(each.lower > 0 or each.upper < 0 for each in evidence)
+
+    def _order_of_first_look(self) -> list[int]:
+        if not self._first_order:
+            enough = next(n for n in count(ROUNDS[0]) if 1 / math.comb(2 * n, n) <= self.error)
+            self._first_order = self._shuffled(enough)
+        return self._first_order
+
+    def _run_first_look(self, stop: int, metrics: Sequence[str]) -> None:
+        order, start = self._first_order, len(self._first_runs)
+        # Only of wall time is a cut a true lower bound, which the test needs.
+        allowed = self._may_cut and list(metrics) == [WALL_TIME]
+        may_cut = [allowed and order[:at].count(order[at]) % 2 == 0 for at in range(start, stop)]
+        if start < stop:
+            self._first_runs += self._run(order[start:stop], metrics, may_cut)
+
+    def _shuffled(self, each: int) -> list[int]:
+        order = list(range(len(self.sides))) * each
+        self._state.random.shuffle(order)
+        return order
+
+    def _crossover(self, rounds: int, metrics: Sequence[str]) -> Batch:
+        width = len(self.sides)
+        orders = [self._state.random.sample(range(width), width) for _ in range(rounds // 2)]
+        orders += [order[::-1] for order in orders]
+        self._state.random.shuffle(orders)
+        sequence = [side for order in orders for side in order]
+        size = width * max(1, BLOCK_RUNS // width)
+        blocks = (sequence[start : start + size] for start in range(0, len(sequence), size))
+        return Batch([run for block in blocks for run in self._run(block, metrics)], crossover=True)
+
+    def _run(
+        self, order: list[int], metrics: Sequence[str], may_cut: Sequence[bool] = ()
+    ) -> list[tuple[int, Observation]]:
+        samples = self._state.run([self.sides[side] for side in order], self._purpose, metrics, may_cut)
+        return list(zip(order, samples, strict=True))
+
+
+def _mostly(flags: list[bool]) -> bool:
+    return 2 * sum(flags) >= len(flags) > 0

@@ -1,0 +1,89 @@
+"""Testing a step on fresh runs. Nothing else can name a change."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from bisect_perf.search.sampler import Pair
+from bisect_perf.search.state import SearchState
+from bisect_perf.search.stats.evidence import Estimate, Judgement, error_share
+from bisect_perf.search.stats.experiment import Experiment
+from bisect_perf.search.stats.seal import Seal
+
+FALSE_BLAME_BOUND = 0.01
+PROVEN_PART = 2 / 3  # of the threshold, which the step's lower confidence bound must reach
+OTHERS_ERROR = 0.025  # shared by the metrics that are judged on the side
+
+
+@dataclass(frozen=True)
+class Proof:
+    estimate: Estimate  # after over before
+    others: Mapping[str, Judgement]  # every other metric, from the same runs
+    seal: Seal
+
+
+class ErrorBudget:
+    """The chance of blaming an innocent change, dealt out among all steps that are ever tested."""
+
+    def __init__(self) -> None:
+        self._tests = 0
+
+    def allot(self) -> float:
+        self._tests += 1
+        return FALSE_BLAME_BOUND * error_share(self._tests - 1)
+
+
+class StepTest:
+    """That the pair moves the metric by the threshold or more, and its merged branches do not explain it.
+
+    `change` is the log ratio that steering expects. All parts must hold, so each may use the whole error.
+    """
+
+    def __init__(
+        self,
+        state: SearchState,
+        budget: ErrorBudget,
+        pair: Pair,
+        branches: Sequence[Pair],
+        metric: str,
+        change: float,
+        threshold: float,
+    ) -> None:
+        self._metric, self._threshold, self._branches = metric, threshold, len(branches)
+        self._direction = 1 if change > 0 else -1
+        self._floor = max(PROVEN_PART * threshold, abs(change) / 2 if branches else 0)
+        error = budget.allot()
+        self._experiment = Experiment(state, pair, "confirm", error, may_cut=not branches)
+        self._branch_tests = [Experiment(state, branch, "confirm", error) for branch in branches]
+        self._is_proven = False
+
+    @property
+    def is_over(self) -> bool:
+        return self._is_proven or any(each.exhausted for each in (self._experiment, *self._branch_tests))
+
+    def advance(self) -> None:
+        """One more look at whichever part is still open."""
+        experiment = self._branch_tests[0] if self._branch_tests else self._experiment
+        experiment.advance([self._metric])
+        evidence, direction = experiment.evidence(self._metric), self._direction
+        if not self._branch_tests:
+            is_large = direction * evidence.shift >= self._threshold
+            self._is_proven = is_large and evidence.beyond(
+                direction * self._floor, direction, experiment.error
+            )
+        elif evidence.beyond(direction * self._floor / self._branches, -direction, experiment.error):
+            del self._branch_tests[0]
+
+    def proof(self, min_effects: Mapping[str, float]) -> Proof | None:
+        """`min_effects` are log ratios, for the other metrics that are to be judged."""
+        experiment = self._experiment
+        if not self._is_proven:
+            return None
+        names = [name for name in min_effects if name != self._metric and experiment.has_read(name)]
+        others = {
+            name: Judgement(
+                experiment.evidence(name).verdict(min_effects[name], OTHERS_ERROR / len(names)),
+                experiment.estimate(name),
+            )
+            for name in names
+        }
+        return Proof(experiment.estimate(self._metric), others, Seal())

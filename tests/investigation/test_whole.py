@@ -1,0 +1,12 @@
+"""The quick form of `python -m benchmarks.calibration.investigations`."""
+
+import pytest
+
+from benchmarks.calibration.investigations import investigate
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_random_investigation_breaks_no_rule(seed):
+    score, broken = investigate(seed)
+
+    assert not broken and score != "vague"
