@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/perf-bisect demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/pytest -q -n 4 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

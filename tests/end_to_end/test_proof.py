@@ -159,3 +159,29 @@ def test_a_damaged_cache_heals(world):
         module.write_text(module.read_text().replace("10", "20"))  # and with it uv's copy, by a link
         shutil.rmtree(module.parent / "__pycache__")
     assert world.bisect("1", "2", *ONLY).culprit["ratio"] == pytest.approx(2)
+
+
+def test_the_first_culprit_is_written_with_its_patch_while_the_search_goes_on(world):
+    repo = world.repo()
+    commits = repo.line(10, 10, 80, 80, 80, 80, 80, 120)
+    process = world.start(
+        "--good", commits[0], "--bad", commits[-1], "--repo", repo.path, "--undo", "repro.py"
+    )
+
+    next(line for line in process.stderr if "The report so far" in line)
+    so_far = (process.output / "report.md").read_text()
+    has_patch = (process.output / "undo.patch").exists()
+    done = world.finish(process)
+
+    assert has_patch and commits[2][:8] in so_far.splitlines()[0]
+    assert [each["commits"] for each in done.result["culprits"]] == [[commits[2]], [commits[7]]]
+
+
+def test_a_slow_end_that_outlasts_the_limit_is_at_least_that_slow(world):
+    for version, seconds in {"1.0": 0, "2.0": 600}.items():
+        world.index.wheel("lib", version, f"import time\ntime.sleep({seconds})\n")
+    world.write("repro.py", "import lib\n")
+
+    done = world.bisect("1.0", "2.0", "--releases-only", "--max-time", "15s")
+
+    assert done.status == 4 and "times slower" in done.markdown and not done.result["ends"]

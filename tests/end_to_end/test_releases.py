@@ -168,7 +168,7 @@ def test_a_run_that_hangs_counts_as_at_least_that_slow(world):
     world.write("repro.py", "import lib, time\ntime.sleep(lib.COST)\nprint('step: 1 ms')")
     world.index.releases({"1.0": 0, "2.0": 600})
 
-    done = world.bisect("1.0", "2.0", "--releases-only", "--timeout", "2s")
+    done = world.bisect("1.0", "2.0", "--releases-only", "--timeout", "2s", "--no-profile")
 
     assert done.culprit["at_least"] and done.culprit["ratio"] > 1
     assert "at least" in done.markdown.splitlines()[0]

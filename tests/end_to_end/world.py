@@ -9,12 +9,15 @@ import os
 import subprocess
 import sys
 import tarfile
+import tempfile
 import textwrap
 import threading
 import zipfile
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+
+from tests.end_to_end.forked import run_forked
 
 COMMAND = str(Path(sys.executable).with_name("perf-bisect"))
 SCRIPT = "import lib\nprint(f'step: {lib.COST} ms')\n"
@@ -223,14 +226,18 @@ class World:
         log = self.folder / "builds.log"
         return log.read_text().split() if log.exists() else []
 
-    def start(self, *words, **popen):
-        """The command, with its reports sent to a new folder."""
+    def _with_output(self, words):
+        """Each run's reports go to a new folder."""
         self.runs += 1
         output = self.folder / f"output-{self.runs}"
         words = [str(word) for word in words]
         if words[0] not in ("verify", "cache", "doctor"):
             at = 0 if words[0].startswith("-") else 1
             words[at:at] = ["--output", str(output)]
+        return words, output
+
+    def start(self, *words, **popen):
+        words, output = self._with_output(words)
         options = {"cwd": self.cwd, "env": self.env, "stdin": subprocess.DEVNULL, "text": True} | popen
         process = subprocess.Popen(
             [COMMAND, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options
@@ -244,7 +251,13 @@ class World:
         return Outcome(process.returncode, stdout, stderr, process.output)
 
     def run(self, *words, **popen):
-        return self.finish(self.start(*words, **popen))
+        """Forked, unless it matters how the command is started."""
+        if popen or "PYTHONPATH" in self.env:
+            return self.finish(self.start(*words, **popen))
+        words, output = self._with_output(words)
+        with tempfile.NamedTemporaryFile("r") as stdout, tempfile.NamedTemporaryFile("r") as stderr:
+            status = run_forked(words, self.cwd, self.env, [stdout.name, stderr.name])
+            return Outcome(status, stdout.read(), stderr.read(), output)
 
     def bisect(self, good, bad, *options, workload=("repro.py",), **popen):
         return self.run("--good", good, "--bad", bad, *options, *workload, **popen)

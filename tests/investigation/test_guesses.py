@@ -132,3 +132,15 @@ def test_a_resumed_run_keeps_its_profile_and_its_samples(project):
 
     assert (project.bisect(), project.built, project.profiles) == ([(17, "parent")], [16, 17], 1)
     assert next(len(plan.environments) for plan in project.fakes.plans if not plan.cold) == 12
+
+
+def test_a_changed_variable_starts_afresh_and_another_terminal_does_not(project, monkeypatch):
+    project.bisect(max_runs=20)
+    monkeypatch.setenv("TMUX_PANE", "%7")
+    project.bisect(max_runs=1)
+    assert project.fakes.measurer.journal.earlier_runs
+
+    monkeypatch.setenv("LIB_MODE", "fast")
+    project.bisect(max_runs=1)
+    assert project.fakes.measurer.journal.changed_input == "the variable LIB_MODE"
+    assert not project.fakes.measurer.journal.earlier_runs

@@ -6,14 +6,16 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
 from packaging.version import Version
 
 from bisect_perf.builds.recipe import Commit
 from bisect_perf.environments.spec import Package, Pin, Published, Spec, Surroundings
 from bisect_perf.measure.samples.journal import Block, Journal, RunRecord
-from bisect_perf.measure.samples.migration import earlier_key
+from bisect_perf.measure.samples.migration import adopt_journals, earlier_key
 from bisect_perf.report.files import load_result
 from bisect_perf.settings import BuildOptions, Settings
+from bisect_perf.system.cache import Cache
 from bisect_perf.system.pythons import Python
 from bisect_perf.workload.metrics import Reading
 
@@ -26,8 +28,9 @@ def holds(new, old):
     return len(new) == len(old) and all(map(holds, new, old)) if isinstance(old, list) else new == old
 
 
-def test_a_result_of_schema_1():
-    path = HERE / "result-1.json"
+@pytest.mark.parametrize("name", ["result-1.json", "result-1-added-fields.json"])
+def test_a_result_of_schema_1(name):
+    path = HERE / name
 
     assert holds(json.loads(load_result(path).model_dump_json()), json.loads(path.read_text()))
 
@@ -39,6 +42,22 @@ def test_a_journal_of_format_1(tmp_path):
     assert (journal.seed, journal.started, journal.builds["a1"].failure) == (7, {"a1"}, "does not build")
     assert (run.readings, run.conditions.temperature) == ({"step": Reading(0.01, "s", "lower")}, 50)
     assert journal.recall("ends", ["f1"]) is None
+
+
+def test_a_journal_with_added_fields_is_adopted_and_gives_all_its_runs(tmp_path):
+    cache, stored = Cache(tmp_path), HERE / "journal-1-added-fields.jsonl"
+    (tmp_path / "journals/earlier").mkdir(parents=True)
+    shutil.copy(stored, tmp_path / "journals/earlier/0.jsonl")
+
+    adopt_journals(cache, "earlier", "key")
+
+    journal = Journal(tmp_path / "journals/key/0.jsonl")
+    blocks = [
+        each for each in map(json.loads, stored.read_text().splitlines()) if each.get("event") == "block"
+    ]
+    assert journal.earlier_runs == 16 and journal.hints
+    for block in blocks:
+        assert holds(journal.recall(block["purpose"], block["environments"]).model_dump(mode="json"), block)
 
 
 def test_blocks_in_another_order_still_steer_and_never_confirm(tmp_path):
