@@ -46,12 +46,14 @@ class Searching:
             if not (lead := self._lead_of(step)):
                 self._finder.close(step)
                 continue
+            self._tell_what_passed()
             self._offered[lead], searches = step, len(trail.searches)
             yield lead
             if any(each.creeps() for each in trail.searches[searches:]):
                 self._finder.close(step)
             trail.context.observer.stage(f"Checking the rest of the {what}")
         self._take_stock()
+        self._tell_what_passed()
 
     def stage(self) -> Stage:
         """Where a step was proven, its own builds and ratio are the better figures."""
@@ -98,13 +100,16 @@ class Searching:
     def _take_stock(self) -> None:
         trail = self._trail
         for lead, step in self._offered.items():
-            if any(map(step.span.overlaps, self._finder.passing)):
+            if trail.named_within(lead) and any(map(step.span.overlaps, self._finder.passing)):
                 trail.retract(lead)
+                self._tell_what_passed()
             elif trail.named_within(lead):
                 self._finder.close(step)
+
+    def _tell_what_passed(self) -> None:
         for span in self._finder.passing:
             first, last = (self._revisions.specs[revision].label for revision in span.pair)
-            trail.context.notes.add(
+            self._trail.context.notes.add(
                 f"A change after {first} is gone again by {last}, so it is not the cause."
             )
 

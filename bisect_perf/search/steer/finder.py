@@ -25,6 +25,7 @@ from bisect_perf.search.steer.tracks import Span, TrackState
 
 BOUNDED = 2.0  # standard errors below the threshold that close a stretch
 LIKELY = 3.0  # standard errors by which a step is over two thirds of the threshold, to be offered at once
+RUNS_AT_A_BUMP = 3
 PATIENCE, MOST_RUNS = 8, 600  # of each side of a step, after which it is offered anyway; or given up
 
 
@@ -95,7 +96,10 @@ class StepFinder:
         if not whole or self._answered or self.unresolved(in_doubt_too=True):
             return False
         rises, errors = levels.rises(whole.testable())
-        parts = zip(pairwise(self._trunk.testable()), rises.diagonal(1), strict=True)
+        # Every stretch is settled, so a part above the threshold is an outlier.
+        parts = zip(
+            pairwise(self._trunk.testable()), rises.diagonal(1).clip(max=self._threshold), strict=True
+        )
         return bool(rises[0, -1] >= max(self._threshold, BOUNDED * errors[0, -1])) and all(
             part < 0.75 * rises[0, -1] or self._merges.explain(Span(self._trunk, *ends), levels)
             for ends, part in parts
@@ -119,6 +123,7 @@ class StepFinder:
         """A quieter signal goes first, and the metric has the last word on what is left."""
         for line in (self._trunk, *self._merges.lines()):
             line.reach_ends(self._steering.levels.metric)
+        self._reopen()
         whole = self._trunk.span()
         self._guide = self._steering.guide(whole.testable(), self._threshold) if whole else None
         if self._guide and (tasks := self._agenda(self._guide)):
@@ -126,21 +131,24 @@ class StepFinder:
         return self._steering.levels, next(iter(self._agenda(self._steering.levels)), None)
 
     def _agenda(self, levels: Levels) -> list[Task]:
-        return sorted(self._tasks(self._trunk, levels, self._closed()), key=Task.urgency, reverse=True)
+        tasks = list(self._tasks(self._trunk, levels, self._closed()))
+        for span in self.passing:  # its ends have to be shown level, as those of any stretch
+            rise, error = levels.rise(*span.pair)
+            if rise + BOUNDED * error >= self._threshold:
+                tasks.append(Task(span, rise, error, clear=False))
+        return sorted(tasks, key=Task.urgency, reverse=True)
 
     def _closed(self) -> list[Span]:
-        """What was offered stays so, unless the runs that followed have made it look like no step."""
+        return [*self.passing, *self._given_up, *self._offered]
+
+    def _reopen(self) -> None:
+        """What later runs have made look otherwise."""
         levels = self._steering.levels
-
-        def stands(span: Span) -> bool:
-            if span in self._answered or self._runs_at(span) == self._offered[span]:
-                return True
-            return abs(levels.rise(*span.pair)[0]) >= self._threshold and not self._merges.explain(
-                span, levels
-            )
-
-        steps = [*self._given_up, *filter(stands, self._offered)]
-        return [*self.passing, *(span for span in steps if not any(map(span.overlaps, self.passing)))]
+        self.passing = [span for span in self.passing if levels.rise(*span.pair)[0] < self._threshold]
+        for span, runs in list(self._offered.items()):
+            is_small = self._runs_at(span) > runs and abs(levels.rise(*span.pair)[0]) < self._threshold
+            if span not in self._answered and (is_small or self._merges.explain(span, levels)):
+                del self._offered[span]
 
     def _tasks(self, line: TrackState, levels: Levels, closed: list[Span]) -> Iterator[Task]:
         """What is open on this track, and on the branches that explain its merges."""
@@ -173,7 +181,7 @@ class StepFinder:
         if not task.clear:
             self._measure(levels, span.pair, task.error)
         elif passing := self._passing_around(task, levels):
-            self.passing.append(passing)
+            self._set_aside(passing, span, levels)
         elif len(built) > 2:
             self._measure(levels, built, levels.rise(built[0], built[len(built) // 2])[1])
         elif doubtful := self._doubtful_end(task, levels):
@@ -194,6 +202,16 @@ class StepFinder:
         else:
             self._given_up.add(span)
         return None
+
+    def _set_aside(self, passing: Span, change: Span, levels: Levels) -> None:
+        """Unless an outlier could still be all there is to it."""
+        revisions = list(dict.fromkeys([passing.before, *change.pair, passing.after]))
+        if min(map(self._state.runs_of, revisions)) < RUNS_AT_A_BUMP:
+            self._measure(levels, revisions)
+            return
+        self.passing.append(passing)
+        self._answered = {span for span in self._answered if not span.overlaps(passing)}
+        self._offered = {span: runs for span, runs in self._offered.items() if not span.overlaps(passing)}
 
     def _passing_around(self, task: Task, levels: Levels) -> Span | None:
         """A rise and the fall that takes it back again, whichever of the two the task is."""

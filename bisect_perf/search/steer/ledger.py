@@ -82,7 +82,7 @@ class Ledger:
             return True
         self._mark = self._mark or self._so_far()
         spent, first, (size, error) = self._since(self._mark), self._first_took, self.rest
-        if abs(size) - error / 2 >= LARGE_REST * self._levels.rise(*self._ends)[0]:
+        if abs(size) + error / 2 >= LARGE_REST * self._levels.rise(*self._ends)[0]:
             affordable = FURTHER_SECONDS / (self._state.sampler.run_seconds() + 1e-6)
             most_runs = min(max(affordable, FURTHER_RUNS[0]), FURTHER_RUNS[1])
             return spent.runs < most_runs and spent.builds <= FURTHER_BUILDS
