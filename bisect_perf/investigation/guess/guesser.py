@@ -66,8 +66,8 @@ class Guesser:
         between = CommitRange(line, {each: line.at(each) for each in (self._older, self._newer)}, self.hints)
         for spec in between.specs:
             self._context.revisions.add(spec)
-        count, finder = between.graph.trunk.positions[-1], self._pursuit.finder(between.graph)
-        self._context.observer.stage(f"Searching {count:,} commits of {self._lead.package} with no build")
+        finder = self._pursuit.finder(between.graph)
+        self._context.observer.stage(f"Searching the commits of {self._lead.package} with no build")
         while step := finder.next_step(self._pursuit.ledger.can_afford_more):
             finder.close(step)
             parent, commit = (between.hashes[revision] for revision in step.span.pair)

@@ -184,6 +184,7 @@ def within_a_commit(lead: Lead, trail: Trail) -> Iterator[Lead]:
     assert lead.commits
     line, (before, after) = lead.commits.line, lead.commits.span
     if later := taken_back(lead, trail):
+        trail.taken_back.append(lead)
         trail.context.notes.add(
             f"{after[:8]} seems to change it by ×{lead.ratio:.3g}, but that is gone again by {later[0][:8]}, "
             "so it is not the cause."

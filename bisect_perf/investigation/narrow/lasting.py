@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 
 from bisect_perf.environments.spec import Spec
 from bisect_perf.history.nightlies import commit_of
@@ -12,6 +13,7 @@ from bisect_perf.investigation.narrow.trail import Trail
 from bisect_perf.search.sampler import Untestable
 
 MOST_LOOKED_AT = 2  # later commits that rewrote its lines
+MOST_BROKEN = 3  # commits that are tried in the place of one
 
 
 def taken_back(lead: Lead, trail: Trail) -> tuple[str, str] | None:
@@ -19,12 +21,34 @@ def taken_back(lead: Lead, trail: Trail) -> tuple[str, str] | None:
     commits = lead.commits
     if not commits or commits.missing or commits.submodule or not (last := _last_commit(lead)):
         return None
-    level = max(trail.pursuit.threshold, abs(math.log(lead.ratio)) / 3)
-    for later in rewriting(commits.repository.git, *commits.span, last)[:MOST_LOOKED_AT]:
-        with suppress(Untestable):
-            if trail.estimate(lead.before.spec, _stand_in(later, lead, trail), level) < level:
-                return later, last
+    git, level = commits.repository.git, abs(math.log(lead.ratio))
+    if not (rewrites := rewriting(git, *commits.span, last)[:MOST_LOOKED_AT]):
+        return None
+    with suppress(Untestable):
+        before, after = trail.context.revisions.trusted(lead.specs)
+        step = trail.estimate(before, after, level / 2)
+        # What a partial fix leaves of a large step may still be the whole gap.
+        gone = max(trail.pursuit.threshold, min(step, abs(math.log(trail.whole.ratio))) / 3)
+        for later in rewrites if step > gone else ():
+            onward = git.run("rev-list", "--reverse", "--ancestry-path", f"{later}..{last}").split()
+            commit, fixed = _first_testable([later, *onward], after, lead, trail)
+            if not fixed:
+                continue
+            if trail.estimate(before, fixed, gone) < gone:
+                return commit, last
+            if later == rewrites[0]:  # another slowdown may have come in between
+                earlier = git.run("rev-list", "--first-parent", f"-{MOST_BROKEN}", f"{later}^").split()
+                _, slow = _first_testable(earlier, after, lead, trail)
+                if slow and trail.estimate(fixed, slow, step - gone) > step - gone:
+                    return commit, last
     return None
+
+
+def _first_testable(commits: list[str], after: Spec, lead: Lead, trail: Trail) -> tuple[str, Spec | None]:
+    for commit in commits[:MOST_BROKEN]:
+        if trail.is_testable(spec := _stand_in(commit, after, lead, trail)):
+            return commit, spec
+    return "", None
 
 
 def _last_commit(lead: Lead) -> str:
@@ -35,17 +59,17 @@ def _last_commit(lead: Lead) -> str:
     return commit_of(newest.venv.installed[lead.package], lead.commits.repository)
 
 
-def _stand_in(commit: str, lead: Lead, trail: Trail) -> Spec:
-    """Where nothing is compiled, that commit's files over the lead's own need no build."""
+def _stand_in(commit: str, after: Spec, lead: Lead, trail: Trail) -> Spec:
+    """Where nothing is compiled, that commit's files over those of the lead's newer side need no build."""
     assert lead.commits
-    line = lead.commits.line
+    line, own, revisions = lead.commits.line, lead.commits.span[1], trail.context.revisions
+    if commit == own:
+        return after
     if not (line.rewound_from or lead.after.has_extensions):
-        copy = CommitLine(line.repository, lead.after.spec).without(
-            commit, lead.commits.span[1], "moved on to", commit
-        )
+        copy = CommitLine(line.repository, after).without(commit, own, "moved on to", commit)
         if (
             trail.is_testable(copy)
-            and trail.context.revisions.ready(copy.id).fingerprint != lead.after.fingerprint
+            and revisions.ready(copy.id).fingerprint != revisions.ready(after.id).fingerprint
         ):
             return copy
-    return line.at(commit)
+    return replace(line, is_clean=True).at(commit)

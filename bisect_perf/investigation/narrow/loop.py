@@ -30,7 +30,7 @@ def follow(trail: Trail) -> Iterator[Proven]:
             open_leads.pop()
         elif narrower.holds != "nothing":
             open_leads.append((narrower, _NARROWING[narrower.holds](narrower, trail)))
-        elif narrower.pair == lead.pair and trail.named_within(lead):
-            continue  # a lead is named itself only where nothing within it could be
+        elif narrower.pair == lead.pair and trail.is_accounted_for(lead):
+            continue  # a lead is named itself only where nothing narrower is known
         elif proven := trail.test(narrower):
             yield proven

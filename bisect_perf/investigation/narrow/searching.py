@@ -51,7 +51,8 @@ class Searching:
             yield lead
             if any(each.creeps() for each in trail.searches[searches:]):
                 self._finder.close(step)
-            trail.context.observer.stage(f"Checking the rest of the {what}")
+            if history.candidates > 1:
+                trail.context.observer.stage(f"Checking the rest of the {what}")
         self._take_stock()
         self._tell_what_passed()
 

@@ -35,6 +35,7 @@ class Trail:
     versions: Sequence[Version] = ()  # of the ends, where the user gave such
     proven: list[Proven] = field(default_factory=list)
     searches: list[Searched] = field(default_factory=list)  # in the order begun
+    taken_back: list[Lead] = field(default_factory=list)  # steps that do not last
     _named: dict[Lead, Proven] = field(default_factory=dict)  # each lead that has led to one
 
     @property
@@ -46,6 +47,10 @@ class Trail:
 
     def named_within(self, lead: Lead) -> list[Proven]:
         return list(dict.fromkeys(proven for each, proven in self._named.items() if lead in each.lineage()))
+
+    def is_accounted_for(self, lead: Lead) -> bool:
+        """By a step within it, be that proven or taken back."""
+        return any(lead in each.lineage() for each in [*self._named, *self.taken_back])
 
     def has_room(self, lead: Lead) -> bool:
         return self.pursuit.ledger.has_room(lead.pair, [each.lead.pair for each in self.named_within(lead)])
