@@ -27,7 +27,9 @@ def bisect(context: Context) -> Answer:
         first = frozen_ends(context) if context.sources.frozen else version_ends(context)
         _tell_the_price(first, context)
         for case.ends, why in _ways_to_compare(first, context):
-            context.notes.add(why)
+            if why:
+                context.notes.add(why)
+                _tell_the_price(case.ends, context)
             if _investigate(case, case.ends):
                 break
             context.notes.take_back(why)

@@ -44,13 +44,9 @@ class Case:
         """With the culprits so far that were seen to move this metric too. It makes no run."""
         context, ends, gap = self.context, self.ends, self.gap
         assert ends and gap
-        older, newer = (
-            context.revisions.ready(spec.id) for spec in fast_and_slow(gap.good, gap.bad, ends.seeking)
-        )
-        ratio, package = (
-            gap.judgements[metric].estimate.ratio,
-            older.spec.package.name if older.spec.package else "",
-        )
+        older, newer = map(context.revisions.ready, fast_and_slow(gap.good.id, gap.bad.id, ends.seeking))
+        ratio = gap.judgements[metric].estimate.ratio
+        package = older.spec.package.name if older.spec.package else ""
         holds: Holds = "pythons" if not ends.named else "releases" if gap.good.published else "commits"
         pins = newer.pins_besides(package) | older.pins_besides(package)
         if ends.seeking == "fix":

@@ -58,9 +58,6 @@ def _widest(before: RunRecord, after: RunRecord) -> tuple[float, str]:
     """The largest log ratio of a time or a rate, and its metric."""
     names = (name for name in before.readings.keys() & after.readings.keys() if name not in ("cpu", "memory"))
     costs = {name: (before.readings[name].cost, after.readings[name].cost) for name in names}
-    ratios = (
-        (math.log(new / old), name)
-        for name, (old, new) in costs.items()
-        if min(old, new) > 0 and max(old, new) < math.inf
-    )
+    usable = {name: pair for name, pair in costs.items() if min(pair) > 0 and max(pair) < math.inf}
+    ratios = [(math.log(new / old), name) for name, (old, new) in usable.items()]
     return max(ratios, default=(0, "wall"))

@@ -24,11 +24,9 @@ class CommitLine:
             return self.base.at(Commit(around, (path, commit), self.is_clean))
         if not self.rewound_from:
             return self.base.at(Commit(commit, clean=self.is_clean))
-        return (
-            self.base
-            if commit == self.rewound_from
-            else self.without(commit, self.rewound_from, "rewound to", commit)
-        )
+        if commit == self.rewound_from:
+            return self.base
+        return self.without(commit, self.rewound_from, "rewound to", commit)
 
     def without(self, older: str, newer: str, how: str, named: str) -> Spec:
         """A copy of `base` with those changes taken out."""

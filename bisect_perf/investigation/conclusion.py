@@ -29,9 +29,8 @@ def conclude(case: Case, notes: Notes, stopped: str) -> Answer:
     context, gap = case.context, case.gap
     if not (gap and case.ends):
         return unanswered(context, stopped)
-    open_stretches = {
-        name: _suspects(trail) for name, trail in case.trails.items()
-    }  # which may retract a step
+    # This comes first, since it may retract a step.
+    open_stretches = {name: _suspects(trail) for name, trail in case.trails.items()}
     culprits, judgements = case.culprits, case.judgements
     traced = [name for name in case.trails if judgements[name].verdict != "same"]
     metric = culprits[0].lead.metric if culprits else next(iter(traced), gap.metric)
@@ -43,15 +42,11 @@ def conclude(case: Case, notes: Notes, stopped: str) -> Answer:
     own_share = sum(step.share for step in steps if step.metric == metric)
     _remark(case, gap, judgements, metric, outcome, stopped, notes)
     if culprits and trail and trail.pursuit.ledger.leaves(0) and not (stopped or context.settings.thorough):
-        notes.advise(
-            f"{max(0, 1 - own_share):.0%} of the gap is left. To search that however long it takes:",
-            {"--thorough": True},
-        )
-    difference, metrics = (
-        context.measurer.book.output_difference(gap.good.id, gap.bad.id),
-        metrics_of(gap.first_run),
-    )
-    is_worse = metric in judgements and judgements[metric].verdict == "slower"
+        left = f"{max(0, 1 - own_share):.0%} of the gap is left."
+        notes.advise(f"{left} To search that however long it takes:", {"--thorough": True})
+    difference = context.measurer.book.output_difference(gap.good.id, gap.bad.id)
+    metrics = metrics_of(gap.first_run)
+    worse = [name for name in gap.worse if judgements[name].verdict == "slower"]
     return Answer(
         outcome=outcome,
         reason=reason,
@@ -63,21 +58,10 @@ def conclude(case: Case, notes: Notes, stopped: str) -> Answer:
         offsets=sorted(steps[len(culprits) :], key=lambda step: step.share),
         suspects=suspects,
         fixed_in=case.fixed_in,
-        stages=list(
-            {
-                (each.kind, each.before, each.after): each
-                for each in (search.stage() for search in trail.searches)
-            }.values()
-        )
-        if trail
-        else [],
+        stages=trail.stages() if trail else [],
         ends=_effects(judgements),
-        regressions=[
-            name
-            for name in gap.worse
-            if judgements[name].verdict == "slower" and (name in gap.asked or name in case.trails)
-        ],
-        unexplained=1 - own_share if is_worse else None,
+        regressions=[name for name in worse if name in gap.asked or name in case.trails],
+        unexplained=1 - own_share if metric in worse else None,
         output_differences={1: difference} if difference else {},
     )
 
@@ -120,10 +104,8 @@ def _outcome(
         notes.advise("To search the other way round:", swapped)
     if "unclear" in verdicts or gap.worse:
         reason = stopped or "The noise is too large to tell whether the ends differ."
-        return (
-            "inconclusive",
-            f"{reason} {could_hide({n: judgements[n] for n in gap.asked if n in judgements})}".strip(),
-        )
+        hiding = could_hide({name: judgements[name] for name in gap.asked if name in judgements})
+        return "inconclusive", f"{reason} {hiding}".strip()
     if 2 * faster >= len(verdicts):
         return "no-regression", "The ends are the other way round: --bad is the faster one."
     if faster:

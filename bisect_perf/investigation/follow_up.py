@@ -45,12 +45,8 @@ def check_latest(ends: Ends, trail: Trail, context: Context) -> str:
         return ""
     sources, notes = context.sources, context.notes
     notes.observer.stage("Checking whether it is fixed")
-    package, bad, settings, gap = (
-        sources.package.name,
-        ends.named[1],
-        sources.settings,
-        math.log(trail.whole.ratio),
-    )
+    package, settings = sources.package.name, sources.settings
+    bad, gap = ends.named[1], math.log(trail.whole.ratio)
     base = ends.bad.within(replace(ends.bad.surroundings, as_of=settings.as_of))
 
     def is_fixed(origin: Origin, title: str, revision: str) -> bool:

@@ -27,9 +27,8 @@ class Gap:
         runs = [context.measurer.first_run(spec) for spec in (good, bad)]
         self.first_run, self.asked = runs[0], asked_metrics(runs, context.settings, context.notes)
         self.min_effects = min_effects(self.asked, runs[0], context.settings, least, least_bytes)
-        self.has_equal_files = (
-            len({context.revisions.ready(spec.id).fingerprint for spec in (good, bad)}) == 1
-        )
+        first, second = (context.revisions.ready(spec.id) for spec in (good, bad))
+        self.has_equal_files = first.fingerprint == second.fingerprint
         goal = replace(ENDS, most_looks=most_looks)
         self._sides = context.search.side_by_side([good.id, bad.id], self.asked, self.min_effects, goal)
 

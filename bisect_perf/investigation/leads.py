@@ -57,9 +57,7 @@ class Lead:
     metric: str
     ratio: float  # after over before
     parent: "Lead | None" = None
-    base: Spec | None = (
-        None  # the environment for the revisions between the two, unless it is the newer one's
-    )
+    base: Spec | None = None  # the environment for the revisions between, unless it is the newer side's
     is_dated: bool = False  # each of those gets the dependencies of its own day
     branches: Sequence[Sequence[Spec]] = ()  # merged between the two, which must not explain the change
     evidence: Basis = "parent"

@@ -94,11 +94,8 @@ class _Undoing:
         later = {repository.resolve("HEAD") or "": "the default branch"}
         if lead.package == self._trail.whole.package:
             bad = self._trail.whole.after
-            commit = (
-                bad.spec.commit.hash
-                if bad.spec.commit
-                else commit_of(bad.venv.installed[lead.package], repository)
-            )
+            built, installed = bad.spec.commit, bad.venv.installed[lead.package]
+            commit = built.hash if built else commit_of(installed, repository)
             later.setdefault(commit, f"the bad end, {bad.spec.label}")
         for commit, title in later.items():
             if commit == self.culprit:

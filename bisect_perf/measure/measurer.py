@@ -96,12 +96,8 @@ class Measurer:
         return self.journal.hints[key]
 
     def prepare(self, revision: str) -> str:
-        revisions = self.revisions
-        made = (
-            revisions.in_a_search(revision)
-            if self._progress
-            else revisions.environment(revisions.specs[revision])
-        )
+        revisions, spec = self.revisions, self.revisions.specs[revision]
+        made = revisions.in_a_search(revision) if self._progress else revisions.environment(spec)
         self._count()
         return made.fingerprint
 
@@ -129,12 +125,9 @@ class Measurer:
         return [reading.value for reading in readings if reading] or None
 
     def build_seconds(self, revision: str) -> float:
-        revisions = self.revisions
-        return (
-            0
-            if revision in revisions.prepared
-            else revisions.preparer.expected_seconds(revisions.specs[revision])
-        )
+        if revision in self.revisions.prepared:
+            return 0
+        return self.revisions.preparer.expected_seconds(self.revisions.specs[revision])
 
     def run_seconds(self) -> float:
         return self.book.run_seconds
@@ -247,10 +240,8 @@ class Measurer:
         counting = [last[position] for position in range(len(order))]
         for spec, record in zip(specs, counting, strict=True):
             if record.failure:
-                fault, news = (
-                    Fault(record.failure, record.details),
-                    f"The workload {record.failure} at {spec.label}.",
-                )
+                fault = Fault(record.failure, record.details)
+                news = f"The workload {record.failure} at {spec.label}."
                 self.revisions.fail(spec, fault, news, lacks_metric=record.lacks_metric)
                 raise Untestable(spec.id)
         self._is_flaky |= any(record.failure for record in block.runs)

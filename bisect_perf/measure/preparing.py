@@ -105,11 +105,9 @@ class Preparer:
         cached = spec.undone or (
             self._environments.is_built(spec) and spec.build_id not in self._journal.started
         )
-        return (
-            INSTALL_SECONDS
-            if cached or (self._cluster and self._cluster.has(spec))
-            else self.typical_seconds(spec)
-        )
+        if cached or (self._cluster and self._cluster.has(spec)):
+            return INSTALL_SECONDS
+        return self.typical_seconds(spec)
 
     def typical_seconds(self, spec: Spec) -> float:
         return median(self._seconds[bool(spec.commit)] or [1.0])

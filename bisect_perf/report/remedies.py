@@ -29,7 +29,7 @@ def _file_name(result: Result, step: Culprit) -> str:
 def in_short(data: Measurements, step: Culprit) -> Line:
     remedy = step.remedy
     if not remedy or not remedy.effect:
-        return ["no patch was found"] if remedy else []
+        return ["no patch was confirmed"] if remedy else []
     size, target = steps.size(data, remedy.effect, data.metric(remedy.effect.metric)), _target(remedy)
     if remedy.patch:
         name = Code(_file_name(data.result, step))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from bisect_perf.result import Seeking
 from bisect_perf.search.costs import ratio_of
@@ -56,21 +57,21 @@ class Search:
         return Pursuit(self._state, errors, steering, ledger, threshold, min_effects)
 
 
+@dataclass
 class Pursuit:
     """Of the steps that make up one metric's gap. Its rises are positive for the change that is sought."""
 
-    def __init__(
-        self,
-        state: SearchState,
-        errors: ErrorBudget,
-        steering: Steering,
-        ledger: Ledger,
-        threshold: float,
-        min_effects: Mapping[str, float],
-    ) -> None:
-        self._state, self._errors, self._steering, self._min_effects = state, errors, steering, min_effects
-        self.ledger, self.threshold, self.sign = ledger, threshold, steering.sign
-        self._tests: dict[tuple[object, ...], StepTest] = {}
+    _state: SearchState
+    _errors: ErrorBudget
+    _steering: Steering
+    ledger: Ledger
+    threshold: float
+    _min_effects: Mapping[str, float]
+    _tests: dict[tuple[object, ...], StepTest] = field(default_factory=dict)
+
+    @property
+    def sign(self) -> int:
+        return self._steering.sign
 
     def finder(self, graph: Graph) -> StepFinder:
         return StepFinder(self._state, graph, self._steering, self.threshold)
@@ -98,13 +99,9 @@ class Pursuit:
         while not test.is_over:
             test.advance()
             rise, error = levels.rise(*pair)
-            is_small = (
-                error < UNKNOWN and self.sign * math.copysign(1, change) * rise + error / 2 < self.threshold
-            )
-            if (
-                is_small
-                or take_the_blame(branches, pair, levels, self.threshold)
-                or not self.ledger.can_afford_more()
-            ):
+            moved = self.sign * math.copysign(1, change) * rise
+            is_small = error < UNKNOWN and moved + error / 2 < self.threshold
+            is_a_branchs = take_the_blame(branches, pair, levels, self.threshold)
+            if is_small or is_a_branchs or not self.ledger.can_afford_more():
                 break
         return test.proof(self._min_effects)

@@ -91,10 +91,8 @@ def first_that_runs(
         return specs, attempt
     # What no environment can mend is the real obstacle, even where it showed only later.
     told, failed = failures[-1 if cause() == "hopeless" else 0]
-    first_labels, option = (
-        [spec.label for spec in specs_on(told.python)],
-        "--side" if context.settings.sides else "",
-    )
+    first_labels = [spec.label for spec in specs_on(told.python)]
+    option = "--side" if context.settings.sides else ""
     option = option or ends[first_labels.index(failed.label)].option
     explained = failure_at(failed.id, option, context, hint_for(failed))
     lines = [
@@ -120,7 +118,8 @@ def _attempts(
     known = sorted({day for day in days if day}, reverse=True)
     # One set of dependencies for the whole range comes first: the search then compares like with like.
     datings: list[Dates] = [[day] * len(ends) for day in known[:1] + known[1:][-1:]]
-    datings += [days] * (len(known) > 1 and all(end.release for end in ends) and all(days))
+    if len(known) > 1 and all(end.release for end in ends) and all(days):
+        datings.append(days)
     later = []
     for dates in datings if first_cause != "build" else []:
         if python := pythons.with_wheels(dates):

@@ -73,11 +73,9 @@ def failure_at(revision: str, role: str, context: Context, hint: str = "") -> Us
         tool = fault.missing_tool
         message = f"{what} ({role}) {fault.summary} on Python {spec.surroundings.python.version}"
         lacking = _NO_FILE.search(fault.details)
-        usual = (
-            "Install what provides the missing file."
-            if lacking
-            else "Try another revision or --python." + limit
-        )
+        usual = "Try another revision or --python." + limit
+        if lacking:
+            usual = "Install what provides the missing file."
         hint = hint or fault.remedy or usual
         hint += f"\nThe build's log: {fault.log}" if fault.log else ""
         return UserError(message + (f": it needs {tool}." if tool else "."), hint, fault.details)

@@ -28,10 +28,8 @@ def frozen_spec(
     wanted = other_requirements(python, context.needs, context.settings)
     if lacking := tuple(str(r) for r in wanted if canonicalize_name(r.name) not in pins):
         try:
-            pins = (
-                context.revisions.pins(Spec(Surroundings(python, lacking, tuple(pins.values())), name=label))
-                | pins
-            )
+            spec = Spec(Surroundings(python, lacking, tuple(pins.values())), name=label)
+            pins = context.revisions.pins(spec) | pins
         except Fault as error:
             hint = "Check its block and --with."
             raise UserError(f"The workload {error.summary}.", hint, error.details) from error

@@ -66,11 +66,8 @@ class Side:
             requirement = Requirement(self.revision)
         except InvalidRequirement:
             return None
-        return (
-            requirement
-            if requirement.specifier or requirement.extras or "://" in (requirement.url or "")
-            else None
-        )
+        is_more_than_a_name = requirement.specifier or requirement.extras or "://" in (requirement.url or "")
+        return requirement if is_more_than_a_name else None
 
     @property
     def is_tree(self) -> bool:
@@ -166,11 +163,9 @@ def _specs(
     for number, side in enumerate(sides):
         label = side.text
         if listed := context.sources.frozen.get(side.revision):
-            its_python = (
-                find_python(context.sources.uv, listed.python)
-                if listed.python and not settings.python
-                else python
-            )
+            its_python = python
+            if listed.python and not settings.python:
+                its_python = find_python(context.sources.uv, listed.python)
             spec = frozen_spec(listed, label, its_python, context)
         elif wanted := side.requirement:
             constraint = f" @ {pinned_url(wanted.url)}" if wanted.url else str(wanted.specifier) or ">=0"

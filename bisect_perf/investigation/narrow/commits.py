@@ -153,11 +153,9 @@ def _history(
                 after, line.rewound_from
             )
             pair = replace(pair, evidence="undo", is_suspect=bool(has_newer_binaries))
-        return (
-            replace(pair, releases=pair.releases or _tagged_pair(pair, after, trail))
-            if accepts(pair)
-            else None
-        )
+        if not accepts(pair):
+            return None
+        return replace(pair, releases=pair.releases or _tagged_pair(pair, after, trail))
 
     candidates = between.graph.trunk.positions[-1]
     return History("commits", lead.package, candidates, between.specs, between.graph, attribute)

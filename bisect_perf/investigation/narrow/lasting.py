@@ -29,7 +29,9 @@ def taken_back(lead: Lead, trail: Trail) -> tuple[str, str] | None:
         step = trail.estimate(before, after, level / 2)
         # What a partial fix leaves of a large step may still be the whole gap.
         gone = max(trail.pursuit.threshold, min(step, abs(math.log(trail.whole.ratio))) / 3)
-        for later in rewrites if step > gone else ():
+        if step <= gone:
+            return None
+        for later in rewrites:
             onward = git.run("rev-list", "--reverse", "--ancestry-path", f"{later}..{last}").split()
             commit, fixed = _first_testable([later, *onward], after, lead, trail)
             if not fixed:

@@ -70,9 +70,8 @@ def _in_the_repository(pair: Lead, itself: Lead, trail: Trail) -> Iterator[Lead]
     """Guesses first, and then the commits between the two tags. Undos stand in where nothing is built."""
     context, line = trail.context, built_line(pair, trail)
     tags = [commit_of(end.venv.installed[pair.package], line.repository) for end in (pair.before, pair.after)]
-    guesser = (
-        Guesser(pair, tags, line, trail.pursuit, context) if all(tags) and itself.kind == "code" else None
-    )
+    can_guess = all(tags) and itself.kind == "code"
+    guesser = Guesser(pair, tags, line, trail.pursuit, context) if can_guess else None
     if context.settings.releases_only:
         yield from without_building(pair, guesser, trail)
         yield itself

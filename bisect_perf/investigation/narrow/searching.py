@@ -104,7 +104,7 @@ class Searching:
             if trail.named_within(lead) and any(map(step.span.overlaps, self._finder.passing)):
                 trail.retract(lead)
                 self._tell_what_passed()
-            elif trail.named_within(lead):
+            elif trail.is_accounted_for(lead):
                 self._finder.close(step)
 
     def _tell_what_passed(self) -> None:

@@ -42,6 +42,11 @@ class Trail:
     def culprits(self) -> list[Proven]:
         return [each for each in self.proven if self.is_sought(each.proof.estimate.ratio)]
 
+    def stages(self) -> list[Stage]:
+        """The last search of each history."""
+        stages = [search.stage() for search in self.searches]
+        return list({(each.kind, each.before, each.after): each for each in stages}.values())
+
     def is_sought(self, ratio: float) -> bool:
         return self.pursuit.sign * math.log(ratio) > 0
 
@@ -100,9 +105,6 @@ class Trail:
 
 def _covers(named: Lead, lead: Lead) -> bool:
     """Two ways may lead to the same commits, and a pair of releases says less than a commit within it."""
-    is_its_pair = (
-        not lead.commits
-        and lead.releases
-        and (named.package, named.releases) == (lead.package, lead.releases)
-    )
-    return named.cause == lead.cause or bool(is_its_pair)
+    if lead.releases and not lead.commits:
+        return (named.package, named.releases) == (lead.package, lead.releases)
+    return named.cause == lead.cause

@@ -77,11 +77,8 @@ class WholeRuns:
 
         def cost(attempts: list[RunRecord]) -> float | None:
             reading = attempts[-1].readings.get(plan.metrics[0]) if plan.metrics else None
-            return (
-                reading.cost
-                if reading and len(attempts) == 1 and not (plan.cold or attempts[0].is_draw)
-                else None
-            )
+            is_timed = len(attempts) == 1 and not (plan.cold or attempts[0].is_draw)
+            return reading.cost if reading and is_timed else None
 
         def own_seconds() -> float:
             runs = [attempt for run in paced for attempt in run.outcome]

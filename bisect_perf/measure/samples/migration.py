@@ -8,18 +8,9 @@ from bisect_perf.settings import BuildOptions, Settings
 from bisect_perf.system.cache import Cache, digest
 
 _SETTINGS = (
-    *(
-        "arguments",
-        "good",
-        "bad",
-        "sides",
-        "package",
-        "repository",
-        "public_repository",
-        "named_repositories",
-    ),
-    *("python", "requirements", "variables", "as_of", "build_is_complete", "metric", "metric_pattern"),
-    *("min_effect", "releases_only", "timeout", "delay", "sensor", "max_temp"),
+    "arguments good bad sides package repository public_repository named_repositories python requirements "
+    "variables as_of build_is_complete metric metric_pattern min_effect releases_only timeout delay sensor "
+    "max_temp"
 )
 _BUILD_OPTIONS = ("variables", "config_settings", "patches", "skips", "command", "wheel_url", "subdirectory")
 _CONSTANTS = {"max_time": None, "max_runs": 0, "check_latest": False, "cluster": "", "profile": True}
@@ -33,7 +24,7 @@ def earlier_key(
     def spelt(build: BuildOptions) -> str:
         return f"BuildOptions({', '.join(f'{name}={getattr(build, name)!r}' for name in _BUILD_OPTIONS)})"
 
-    question = {name: getattr(given, name) for name in _SETTINGS} | _CONSTANTS
+    question = {name: getattr(given, name) for name in _SETTINGS.split()} | _CONSTANTS
     question |= {"build": spelt(given.build), "script": None, "command_line": None}
     question |= {"fresh": True} if given.fresh else {}
     question |= {"asv": given.asv.model_dump()} if given.asv else {}

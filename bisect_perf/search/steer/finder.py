@@ -241,11 +241,8 @@ class StepFinder:
         return []
 
     def _unmeasured_branch(self, task: Task, levels: Levels) -> Span | None:
-        vague = (
-            each
-            for each in self._merges.branches(task.span)
-            if levels.rise(*each.pair)[1] > abs(task.rise) / 3
-        )
+        branches, most = self._merges.branches(task.span), abs(task.rise) / 3
+        vague = (each for each in branches if levels.rise(*each.pair)[1] > most)
         return next(vague, None)
 
     def _is_likely(self, task: Task) -> bool:
