@@ -3,8 +3,6 @@
 import errno
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -32,17 +30,6 @@ class UsageError(UserError):
     """The command line is wrong or incomplete."""
 
     exit_status = 2
-
-
-@dataclass(eq=False)
-class Fault(Exception):
-    """Why a revision cannot be built, installed or run: its own doing, unlike a full disk."""
-
-    summary: str
-    details: str = ""
-    log: Path | None = None
-    missing_tool: str = ""  # where the log names one
-    remedy: str = ""  # where something can be done about it on this machine
 
 
 class DiskFull(UserError):

@@ -13,7 +13,7 @@ from bisect_perf.environments.frozen import read_frozen
 from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Package, Pin, Undone
 from bisect_perf.environments.venvs import Venv
-from bisect_perf.errors import Fault
+from bisect_perf.faults import Fault
 from bisect_perf.history.catalog import Catalog
 from bisect_perf.history.releases import Release, ReleaseFile
 from bisect_perf.investigation.bisection import bisect

@@ -23,7 +23,8 @@ from bisect_perf.builds.toolchain import Toolchain
 from bisect_perf.builds.wheels import Grade, Wheel, WheelEntry
 from bisect_perf.builds.workspace import Workspace
 from bisect_perf.builds.worktree import TreeSnapshot
-from bisect_perf.errors import Fault, UsageError
+from bisect_perf.errors import UsageError
+from bisect_perf.faults import Fault
 from bisect_perf.settings import BuildOptions
 from bisect_perf.system.cache import Cache, digest
 from bisect_perf.system.git import Git

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from bisect_perf.errors import DiskFull, Fault, UserError
+from bisect_perf.errors import DiskFull, UserError
+from bisect_perf.faults import Fault
 from bisect_perf.system import apple
 from bisect_perf.system.apple import Lack
 from bisect_perf.system.process import check_disk

@@ -16,7 +16,7 @@ from bisect_perf.builds.relocate import make_self_contained
 from bisect_perf.builds.renaming import named
 from bisect_perf.builds.wheels import Grade, Wheel, WheelEntry
 from bisect_perf.builds.worktree import TreeSnapshot
-from bisect_perf.errors import Fault
+from bisect_perf.faults import Fault
 from bisect_perf.system.process import CommandFailed
 from bisect_perf.system.upkeep import remove_tree
 

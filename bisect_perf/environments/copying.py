@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from bisect_perf.environments.manifest import MANIFEST
-from bisect_perf.errors import Fault
+from bisect_perf.faults import Fault
 from bisect_perf.system import process
 from bisect_perf.system.installed import Installed
 

@@ -17,7 +17,7 @@ from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Package, Pin, Spec, WorkingTree
 from bisect_perf.environments.undoing import undone_files
 from bisect_perf.environments.venvs import Venvs
-from bisect_perf.errors import Fault
+from bisect_perf.faults import Fault
 from bisect_perf.history.catalog import Catalog
 from bisect_perf.history.releases import find_release
 from bisect_perf.settings import BuildOptions, Settings

@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from bisect_perf.environments.spec import Pin, Surroundings
-from bisect_perf.errors import Fault
+from bisect_perf.faults import Fault
 from bisect_perf.system.process import CommandFailed, last_lines
 from bisect_perf.system.uv import Uv, check_index
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from bisect_perf.environments.spec import Spec
-from bisect_perf.errors import Fault, UserError
+from bisect_perf.errors import UserError
+from bisect_perf.faults import Fault
 from bisect_perf.measure.executors.plan import Executor, Normal, Plan
 from bisect_perf.measure.executors.shared_core import can_share_a_core
 from bisect_perf.measure.revisions import Revisions
@@ -240,7 +241,7 @@ class Measurer:
         counting = [last[position] for position in range(len(order))]
         for spec, record in zip(specs, counting, strict=True):
             if record.failure:
-                fault = Fault(record.failure, record.details)
+                fault = Fault(record.failure, record.details, is_of_a_run=True)
                 news = f"The workload {record.failure} at {spec.label}."
                 self.revisions.fail(spec, fault, news, lacks_metric=record.lacks_metric)
                 raise Untestable(spec.id)

@@ -14,7 +14,7 @@ from bisect_perf.environments.environment import Environment
 from bisect_perf.environments.factory import SKIPPED, Environments
 from bisect_perf.environments.rounds import Rounds
 from bisect_perf.environments.spec import Pin, Spec
-from bisect_perf.errors import Fault
+from bisect_perf.faults import Fault
 from bisect_perf.measure.samples.journal import BuildEnded, BuildStarted, Journal
 from bisect_perf.observer import Observer
 from bisect_perf.system import process

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from bisect_perf.environments.environment import Environment
 from bisect_perf.environments.spec import Pin, Spec
-from bisect_perf.errors import Fault, UserError
+from bisect_perf.errors import UserError
+from bisect_perf.faults import Fault
 from bisect_perf.measure.preparing import Prepared, Preparer
 from bisect_perf.measure.samples.limits import Limits
 from bisect_perf.observer import Observer, log

@@ -6,7 +6,8 @@ import zipfile
 import pytest
 
 from bisect_perf.builds.recipe import Commit
-from bisect_perf.errors import Fault, UserError
+from bisect_perf.errors import UserError
+from bisect_perf.faults import Fault
 
 SCM = """
 [build-system]

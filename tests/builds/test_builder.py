@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from bisect_perf.builds.recipe import Commit, recipe_key
-from bisect_perf.errors import Fault, UsageError, UserError
+from bisect_perf.errors import UsageError, UserError
+from bisect_perf.faults import Fault
 from bisect_perf.settings import BuildOptions
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from bisect_perf.builds import shell
 from bisect_perf.builds.recipe import Commit
-from bisect_perf.errors import Fault
+from bisect_perf.faults import Fault
 
 # Like ninja's, this child is in a process group of its own. It keeps writing into the checkout.
 STEPS = """

@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 from bisect_perf.builds.recipe import Commit
-from bisect_perf.errors import Fault
+from bisect_perf.faults import Fault
 
 needs_cmake = pytest.mark.skipif(not shutil.which("cmake"), reason="needs cmake")
 

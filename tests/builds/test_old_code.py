@@ -11,7 +11,8 @@ import pytest
 from bisect_perf.builds import failure
 from bisect_perf.builds.inside.lenient import lenient_flags
 from bisect_perf.builds.recipe import Commit
-from bisect_perf.errors import Fault, UserError
+from bisect_perf.errors import UserError
+from bisect_perf.faults import Fault
 
 LOGS = Path(__file__).with_name("logs")
 WARNS = "int answer(void) { int unused; return 42; }\n"

@@ -8,7 +8,8 @@ import threading
 import pytest
 
 from bisect_perf.builds.recipe import Commit
-from bisect_perf.errors import Fault, UsageError, UserError
+from bisect_perf.errors import UsageError, UserError
+from bisect_perf.faults import Fault
 
 PATCH = "--- a/{0}\n+++ b/{0}\n@@ -1 +1 @@\n-VALUE = 0\n+VALUE = 1\n"
 FIX = PATCH.format("demo/__init__.py")

@@ -4,7 +4,8 @@ import pytest
 
 from bisect_perf.builds.recipe import Commit
 from bisect_perf.builds.submodules import resolve_address, spellings
-from bisect_perf.errors import Fault, UsageError
+from bisect_perf.errors import UsageError
+from bisect_perf.faults import Fault
 
 # The tests allow git only the file protocol, so nothing is ever sent to this address.
 SSH = "git@example.invalid:someone/Engine.git"

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from bisect_perf.builds.builder import Builder
 from bisect_perf.builds.cluster.messages import BuildReply, BuildRequest, Setup
-from bisect_perf.errors import Fault, UserError
+from bisect_perf.errors import UserError
+from bisect_perf.faults import Fault
 from bisect_perf.system.cache import Cache
 from bisect_perf.system.pythons import find_python
 from bisect_perf.system.upkeep import enforce_cap

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from bisect_perf.builds.recipe import Commit
 from bisect_perf.builds.toolchain import Toolchain
 from bisect_perf.builds.wheels import Wheel
-from bisect_perf.errors import Fault
+from bisect_perf.faults import Fault
 from bisect_perf.settings import BuildOptions
 
 

@@ -10,7 +10,7 @@ from bisect_perf.builds.builder import Builder
 from bisect_perf.builds.cluster.messages import BuildReply, BuildRequest, Setup
 from bisect_perf.builds.recipe import Commit
 from bisect_perf.builds.wheels import Wheel
-from bisect_perf.errors import Fault
+from bisect_perf.faults import Fault
 from bisect_perf.system.addresses import public_address
 from bisect_perf.system.cache import digest
 from bisect_perf.system.git import Git

@@ -8,8 +8,8 @@ from packaging.utils import canonicalize_name
 
 from bisect_perf.environments.environment import Environment
 from bisect_perf.environments.spec import Pin, Spec
-from bisect_perf.errors import Fault, UserError
-from bisect_perf.investigation.ends.failures import IMPORT_ERROR, last_error, missing_modules
+from bisect_perf.errors import UserError
+from bisect_perf.faults import Fault
 from bisect_perf.system.active import providers
 from bisect_perf.system.known_packages import known_provider
 from bisect_perf.workload.protocol import Needs
@@ -24,13 +24,13 @@ class Addition:
 
 def additions(environment: Environment, fault: Fault, needs: Needs) -> list[Addition]:
     """Never a package that is known only by a module's name: that may be anyone's."""
-    missing, installed = missing_modules(fault), environment.venv.installed
-    if not environment.package or not (missing or IMPORT_ERROR.search(fault.details)):
+    missing, installed = fault.missing_modules, environment.venv.installed
+    if not environment.package or not (missing or fault.is_of_an_import):
         return []
     present = {name for package in installed.values() for name in package.top_level} | needs.local_names
     declared: set[str] = {canonicalize_name(each.name) for each in environment.package.requires}
     # As in "Missing optional dependency 'pyarrow'".
-    named = [word for word in re.findall(r"\w+", last_error(fault)) if canonicalize_name(word) in declared]
+    named = [word for word in re.findall(r"\w+", fault.last_error) if canonicalize_name(word) in declared]
     absent = [name for name in needs.imports if name not in present]
     wanted = [*missing, *absent] if missing or absent else named
     found = {each.name: each for name in wanted for each in _providing(name, name in needs.imports, declared)}

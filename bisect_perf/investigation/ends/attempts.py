@@ -9,10 +9,11 @@ from packaging.requirements import Requirement
 
 from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Spec
-from bisect_perf.errors import Fault, UserError
+from bisect_perf.errors import UserError
+from bisect_perf.faults import Fault
 from bisect_perf.investigation.context import Context
 from bisect_perf.investigation.ends.additions import Addition, adding
-from bisect_perf.investigation.ends.failures import Cause, cause_of, failure_at, last_error
+from bisect_perf.investigation.ends.failures import Cause, cause_of, failure_at
 from bisect_perf.investigation.ends.pythons import Dates, Pythons
 from bisect_perf.investigation.ends.revisions import Named, day_of
 from bisect_perf.investigation.ends.running import note_added, running
@@ -96,7 +97,7 @@ def first_that_runs(
     option = option or ends[first_labels.index(failed.label)].option
     explained = failure_at(failed.id, option, context, hint_for(failed))
     lines = [
-        f"- {each}: {spec.label} {last_error(context.revisions.faults[spec.id])}" for each, spec in failures
+        f"- {each}: {spec.label} {context.revisions.faults[spec.id].last_error}" for each, spec in failures
     ]
     tries = "\n".join(["Tried:", *lines, ""]) if failures[1:] else ""
     raise NothingRuns(explained.message, tries + explained.hint, explained.details)

@@ -4,7 +4,8 @@ from packaging.utils import canonicalize_name
 
 from bisect_perf.environments.frozen import Frozen
 from bisect_perf.environments.spec import Pin, Spec, Surroundings
-from bisect_perf.errors import Fault, UsageError, UserError
+from bisect_perf.errors import UsageError, UserError
+from bisect_perf.faults import Fault
 from bisect_perf.investigation.context import Context
 from bisect_perf.investigation.ends.failures import failure_at
 from bisect_perf.investigation.ends.pythons import Pythons

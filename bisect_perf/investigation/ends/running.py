@@ -6,7 +6,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from bisect_perf.environments.spec import Package, Pin, Spec, Surroundings
-from bisect_perf.errors import Fault
+from bisect_perf.faults import Fault
 from bisect_perf.investigation.cold import afresh
 from bisect_perf.investigation.context import Context
 from bisect_perf.investigation.ends.additions import Addition, adding, additions

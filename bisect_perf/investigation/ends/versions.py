@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Spec
-from bisect_perf.errors import Fault, UserError
+from bisect_perf.errors import UserError
+from bisect_perf.faults import Fault
 from bisect_perf.history.releases import Release
 from bisect_perf.investigation.context import Context
 from bisect_perf.investigation.ends.attempts import as_of, first_that_runs

@@ -12,7 +12,6 @@ from bisect_perf.environments.environment import Environment
 from bisect_perf.environments.spec import Spec
 from bisect_perf.history.nightlies import commit_of, nightlies_between
 from bisect_perf.history.tags import version_tags
-from bisect_perf.investigation.ends.failures import fail_alike, last_error
 from bisect_perf.investigation.ends.revisions import published
 from bisect_perf.investigation.gap import verdict_on
 from bisect_perf.investigation.guess.guesser import Guesser
@@ -90,8 +89,8 @@ def _in_the_repository(pair: Lead, itself: Lead, trail: Trail) -> Iterator[Lead]
         remedy = first.remedy or "Mend its build, whose log is with the reports."
         context.notes.advise(f"{remedy} The same command then times commits against their parents.")
         yield from without_building(pair, guesser, trail)
-        if trail.named_within(pair) or fail_alike(first, second):
-            why = f"Neither tag can be tested: each {last_error(first)}"
+        if trail.named_within(pair) or first.is_like(second):
+            why = f"Neither tag can be tested: each {first.last_error}"
             yield _unsearched(
                 itself, f"Building them needs {first.missing_tool}." if first.missing_tool else why
             )

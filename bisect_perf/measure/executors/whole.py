@@ -1,7 +1,6 @@
 """Whole runs, one after another."""
 
 import os
-import re
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from itertools import cycle, zip_longest
 
 from bisect_perf.environments.environment import Environment
 from bisect_perf.errors import UserError
+from bisect_perf.faults import Fault
 from bisect_perf.machine.crowding import Crowding
 from bisect_perf.machine.pacing import Pacer
 from bisect_perf.measure.executors.plan import Plan
@@ -29,7 +29,6 @@ from bisect_perf.workload.suites.exchange import answers_in
 
 NO_BENCHMARK = "runs no benchmark"
 DRAW = "new state of "
-_NEVER_BY_CHANCE = re.compile(r"(ModuleNotFound|Import|Name|Syntax)Error: |\S+: command not found")
 _USE_ITS_OWN = "Add --with and the package that provides the command, and name the command without a path."
 
 
@@ -106,7 +105,7 @@ class WholeRuns:
             attempts.append(plan.checked(run(environment, plan)))
             attempts[-1].position = plan.environments.index(environment)
             plan.made.append(attempts[-1])
-            if plan.cold and _NEVER_BY_CHANCE.match(attempts[-1].details.rpartition("\n")[2]):
+            if plan.cold and not Fault(attempts[-1].failure, attempts[-1].details).may_be_chance:
                 break
         return attempts
 

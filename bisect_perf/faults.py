@@ -1,0 +1,89 @@
+"""Why a revision is untestable. This is the one place that reads the cause from what a failure printed."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+Cause = Literal[
+    "machine",  # it lacks something, and `remedy` says what
+    "file",  # one that the workload or the build needs is missing
+    "compiler",  # it rejects code that has nothing to do with Python's version
+    "build",
+    "name",  # the workload's own code uses one that it never defines
+    "inside",  # installed packages, or their resolution
+    "script",  # the workload's own code, which may use something that today's dependencies lack
+]
+_IMPORT_ERROR = re.compile(r"^(ModuleNotFound|Import)Error: ", re.MULTILINE)
+_NO_MODULE = re.compile(
+    r"No module named '?(\w+)(?![\w.])|^(\S+): command not found in this environment", re.MULTILINE
+)
+_NO_FILE = re.compile(r"No such file or directory|file not found")
+_COMPILER_SAYS = re.compile(r":\d+: (fatal )?error: |CMake Error|error\[E\d+\]")
+_OF_PYTHON = re.compile(
+    r"\b_*Py[A-Z_a-z]|__pyx|\btp_\w|\bob_\w|\b_frame\b|\b_ts\b|[Pp]ython ?3|longintrepr|pyo3"
+)
+_NO_NAME = re.compile(r"^NameError: name ('\w+')", re.MULTILINE)
+_ERROR = re.compile(r"^[\w.]*(Error|Exception)\b.*|.*\berror\b.*|^ *(?:[×╰]|cause: ).*", re.MULTILINE)
+_NEVER_BY_CHANCE = re.compile(r"(ModuleNotFound|Import|Name|Syntax)Error: |\S+: command not found")
+
+
+@dataclass(eq=False)
+class Fault(Exception):
+    """Why a revision cannot be built, installed or run: its own doing, unlike a full disk."""
+
+    summary: str
+    details: str = ""
+    log: Path | None = None
+    missing_tool: str = ""  # where the log names one
+    remedy: str = ""  # where something can be done about it on this machine
+    is_of_a_run: bool = False
+
+    @cached_property
+    def cause(self) -> Cause:
+        details = self.details
+        if self.remedy:
+            return "machine"
+        if _NO_FILE.search(self.last_error if self.is_of_a_run else details):
+            return "file"
+        if not self.is_of_a_run:
+            if _COMPILER_SAYS.search(details) and not _OF_PYTHON.search(details):
+                return "compiler"
+            return "build" if "build" in self.summary else "inside"
+        if "site-packages" in details or "/lib/python" in details or "signal" in self.summary:
+            return "inside"
+        if self.undefined_name:
+            return "name"
+        return "inside" if self.missing_modules or "from 'collections'" in details else "script"
+
+    @property
+    def last_error(self) -> str:
+        lines = self.error_lines or self.details.splitlines()
+        return f"{self.summary}: {lines[-1].strip()[:200]}" if lines else self.summary
+
+    @property
+    def error_lines(self) -> list[str]:
+        return [match[0] for match in _ERROR.finditer(self.details)]
+
+    @property
+    def missing_modules(self) -> list[str]:
+        """Commands too."""
+        return ["".join(names) for names in _NO_MODULE.findall(self.details)]
+
+    @property
+    def undefined_name(self) -> str:
+        return next(iter(_NO_NAME.findall(self.details)), "")
+
+    @property
+    def is_of_an_import(self) -> bool:
+        return bool(_IMPORT_ERROR.search(self.details))
+
+    @property
+    def may_be_chance(self) -> bool:
+        return not _NEVER_BY_CHANCE.match(self.details.rpartition("\n")[2])
+
+    def is_like(self, other: "Fault") -> bool:
+        """Then the cause lies in neither revision, nor in what comes between."""
+        mine, theirs = (each.remedy or re.sub(r"\S*[/\d]\S*", "", each.last_error) for each in (self, other))
+        return mine == theirs
