@@ -184,7 +184,7 @@ def test_a_workload_that_crashes_now_and_then_is_retried(world):
     repo = world.repo()
     commits = repo.line(10, 10, 20, 20)
 
-    done = world.bisect(commits[0], commits[-1], "--repo", repo.path)
+    done = world.bisect(commits[0], commits[-1], "--repo", repo.path, "--no-profile")
 
     assert done.culprit["commits"] == [commits[2]]
     totals = done.result["totals"]

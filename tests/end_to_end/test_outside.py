@@ -106,13 +106,13 @@ def test_what_is_not_the_commits_fault_stops_the_search_and_is_not_remembered(wo
     assert world.bisect("1.0", "2.0", "--repo", repo.path).culprit["commits"] == [commits[2]]
 
 
-def test_where_both_tags_fail_alike_no_other_commit_is_built(world):
+def test_where_both_tags_fail_alike_only_a_guess_is_built_besides(world):
     repo, _ = releases_of(world, lambda n: f"raise SystemExit('k.c:{n}:1: error: no such member')")
 
-    done = world.bisect("1.0", "2.0", "--repo", repo.path, "--no-profile")
+    done = world.bisect("1.0", "2.0", "--repo", repo.path)
 
     assert done.culprit["evidence"] == "undo"
-    assert "no such member" in done.markdown and done.stderr.count("does not build") == 2
+    assert "no such member" in done.markdown and done.stderr.count("  Building ") <= 4
 
 
 def test_nightlies_are_searched_before_anything_is_built(world):

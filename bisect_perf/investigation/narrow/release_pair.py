@@ -87,10 +87,11 @@ def _in_the_repository(pair: Lead, itself: Lead, trail: Trail) -> Iterator[Lead]
     if not any([trail.is_testable(end) for end in ends]):  # noqa: C419 - both are tried
         first, second = (context.revisions.faults[end.id] for end in ends)
         remedy = first.remedy or "Mend its build, whose log is with the reports."
+        why = f"Neither tag can be tested: each {first.last_error}"
         context.notes.advise(f"{remedy} The same command then times commits against their parents.")
         yield from without_building(pair, guesser, trail)
         if trail.named_within(pair) or first.is_like(second):
-            why = f"Neither tag can be tested: each {first.last_error}"
+            context.notes.add(why if trail.named_within(pair) else "")
             yield _unsearched(
                 itself, f"Building them needs {first.missing_tool}." if first.missing_tool else why
             )
