@@ -31,7 +31,7 @@ class Delivery:
         if self._folder:
             whole = self._recorded(answer, notes)
             self._write(whole, scrub(whole), None)
-            self._context.observer.note(f"The report so far is in {self._folder}. Ctrl-C keeps it.")
+            self._context.observer.note(f"The report so far is in {self._folder}.")
 
     def final(self, answer: Answer, error: BaseException | None) -> Result:
         """Raises `error` once the reports are out."""

@@ -82,8 +82,8 @@ def _tell_the_price(ends: Ends, context: Context) -> None:
     least, usual = FEWEST_RUNS * (fast + slow), USUAL_RUNS * (fast + slow)
     expected = f"{usual:.0f} s" if usual < 120 else f"{usual / 60:.0f} min"
     context.observer.note(
-        f"A run takes {fast:.2g} s at {ends.good.label} and {slow:.2g} s at {ends.bad.label}. For a clear "
-        f"difference, expect about {expected} of runs, besides builds."
+        f"A run takes {fast:.2g} s at {ends.good.label} and {slow:.2g} s at {ends.bad.label}. "
+        f"A clear step needs some {expected} of runs."
     )
     if not (measurer.journal.earlier_runs or measurer.limits.allow(least, 2 + 2 * FEWEST_RUNS)):
         context.observer.note(

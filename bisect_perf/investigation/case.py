@@ -61,6 +61,8 @@ class Case:
         trail = Trail(
             context, pursuit, ends.seeking, whole, [end.version for end in ends.named if end.version]
         )
+        for earlier in self.trails.values():
+            trail.taken_back |= earlier.taken_back
         for culprit in self.culprits:
             effect = culprit.effects.get(metric)
             if (

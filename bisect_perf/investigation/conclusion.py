@@ -30,7 +30,7 @@ def conclude(case: Case, notes: Notes, stopped: str) -> Answer:
     if not (gap and case.ends):
         return unanswered(context, stopped)
     # This comes first, since it may retract a step.
-    open_stretches = {name: _suspects(trail) for name, trail in case.trails.items()}
+    open_stretches = {name: _suspects(trail, case) for name, trail in case.trails.items()}
     culprits, judgements = case.culprits, case.judgements
     traced = [name for name in case.trails if judgements[name].verdict != "same"]
     metric = culprits[0].lead.metric if culprits else next(iter(traced), gap.metric)
@@ -66,13 +66,13 @@ def conclude(case: Case, notes: Notes, stopped: str) -> Answer:
     )
 
 
-def _suspects(trail: Trail) -> list[Suspect]:
+def _suspects(trail: Trail, case: Case) -> list[Suspect]:
     """The narrowest first. Mere doubt counts only while no culprit is known, or where the rest is large."""
     in_doubt_too = not trail.culprits or trail.pursuit.ledger.leaves(1 / 3)
     suspects = [
         each for search in reversed(trail.searches) for each in search.suspects(in_doubt_too=in_doubt_too)
     ]
-    answered = {each.lead.pair for each in trail.proven}
+    answered = {each.lead.pair for each in [*trail.proven, *case.culprits]}
     return list(
         {
             (each.before, each.after): each for each in suspects if (each.before, each.after) not in answered

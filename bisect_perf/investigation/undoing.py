@@ -159,7 +159,9 @@ class _Undoing:
         def suffices(some: Sequence[Hunk]) -> bool:
             return self._gain(target, some, level, by_building) > level
 
-        self._context.observer.stage(f"Looking for the fewest of {len(hunks):,} hunks that restore the speed")
+        self._context.observer.stage(
+            f"Looking for the fewest hunks that restore the speed, of {len(hunks):,}"
+        )
         return fewest(hunks, suffices, MOST_BUILDS if by_building else MOST_COPIES)
 
     def _gain(self, target: Target, hunks: Sequence[Hunk], level: float, by_building: bool) -> float:

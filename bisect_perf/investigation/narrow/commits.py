@@ -181,8 +181,9 @@ def within_a_commit(lead: Lead, trail: Trail) -> Iterator[Lead]:
     """It may not be at fault itself: it was taken back, its build gave up, or it moved a dependency."""
     assert lead.commits
     line, (before, after) = lead.commits.line, lead.commits.span
-    if later := taken_back(lead, trail):
-        trail.taken_back.append(lead)
+    known = (later for each, later in trail.taken_back.items() if each.cause == lead.cause)
+    if later := next(known, None) or taken_back(lead, trail):
+        trail.taken_back[lead] = later
         trail.context.notes.add(
             f"{after[:8]} seems to change it by ×{lead.ratio:.3g}, but that is gone again by {later[0][:8]}, "
             "so it is not the cause."

@@ -35,7 +35,8 @@ class Trail:
     versions: Sequence[Version] = ()  # of the ends, where the user gave such
     proven: list[Proven] = field(default_factory=list)
     searches: list[Searched] = field(default_factory=list)  # in the order begun
-    taken_back: list[Lead] = field(default_factory=list)  # steps that do not last
+    # Steps that do not last, with the commit at which each is gone and the last one of the search.
+    taken_back: dict[Lead, tuple[str, str]] = field(default_factory=dict)
     _named: dict[Lead, Proven] = field(default_factory=dict)  # each lead that has led to one
 
     @property
