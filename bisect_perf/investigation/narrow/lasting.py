@@ -62,12 +62,13 @@ def _last_commit(lead: Lead) -> str:
 
 
 def _stand_in(commit: str, after: Spec, lead: Lead, trail: Trail) -> Spec:
-    """Where nothing is compiled, that commit's files over those of the lead's newer side need no build."""
+    """Unless the change may be native, that commit's files over the lead's newer side need no build."""
     assert lead.commits
     line, own, revisions = lead.commits.line, lead.commits.span[1], trail.context.revisions
     if commit == own:
         return after
-    if not (line.rewound_from or lead.after.has_extensions):
+    is_native = lead.after.has_extensions and line.repository.changing_more_than_python(*lead.commits.span)
+    if not (line.rewound_from or is_native):
         copy = CommitLine(line.repository, after).without(commit, own, "moved on to", commit)
         if (
             trail.is_testable(copy)
