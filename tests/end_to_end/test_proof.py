@@ -33,7 +33,7 @@ def test_a_difference_that_only_cold_runs_show(world):
     asked = world.bisect("1", "3", *ONLY, "--fresh")
 
     assert found.culprit["releases"] == asked.culprit["releases"] == ["2", "3"]
-    assert "Only first runs" in found.notes and "Only first runs" not in asked.notes
+    assert "as with --fresh" in found.notes and "as with --fresh" not in asked.notes
     assert verified.status == 0, verified.stdout + verified.stderr
     assert compared.result["comparisons"][0]["ratio"] == pytest.approx(4)
 
