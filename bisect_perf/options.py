@@ -101,7 +101,7 @@ def settings_from(
     script, arguments = (None, ()) if workload is None or asv else _workload(words)
     repository, named_repositories = _repositories(many("--repo"))
     if text("--metric-regex"):
-        from bisect_perf.workload.metrics import check_pattern
+        from bisect_perf.metrics import check_pattern
 
         check_pattern(text("--metric-regex"))
     output, repeated = keywords.get("output"), (each for each in given.options if each[0] not in NOT_REPEATED)

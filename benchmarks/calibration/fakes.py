@@ -31,7 +31,7 @@ from bisect_perf.search.engine import Search
 from bisect_perf.settings import Settings
 from bisect_perf.system.cache import Cache
 from bisect_perf.system.uv import Uv
-from bisect_perf.workload.metrics import Reading
+from bisect_perf.metrics import Reading
 from bisect_perf.workload.protocol import Needs
 
 ANY_WHEEL = ReleaseFile("", frozenset([Tag("py3", "none", "any")]))

@@ -16,7 +16,7 @@ from benchmarks.calibration.projects import Held, random_project
 from bisect_perf.explain.calls import Place
 from bisect_perf.explain.growth import Growth
 from bisect_perf.measure.samples.journal import RunRecord
-from bisect_perf.workload.metrics import Reading
+from bisect_perf.metrics import Reading
 
 
 class Trial(Fakes):

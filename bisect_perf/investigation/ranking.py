@@ -9,7 +9,7 @@ from bisect_perf.measure.samples.journal import RunRecord
 from bisect_perf.result import BUILT_IN, Metric
 from bisect_perf.search.stats.evidence import Judgement
 from bisect_perf.settings import Settings
-from bisect_perf.workload.metrics import MAX_METRICS, Reading, match_metric
+from bisect_perf.metrics import MAX_METRICS, Reading, match_metric
 
 WALL = Metric(name="wall", unit="s", better="lower")
 SLIGHT_BYTES = 16 * 2**20  # what a few more imports take

@@ -17,7 +17,7 @@ from bisect_perf.measure.samples.limits import Limits
 from bisect_perf.observer import Observer, Tally, log
 from bisect_perf.result import Conditions
 from bisect_perf.search.sampler import SHARED_CORE, Progress, Purpose, Run, Untestable
-from bisect_perf.workload.metrics import Reading
+from bisect_perf.metrics import Reading
 
 TIMEOUT_FACTOR, SHORTEST_TIMEOUT = 50, 60.0
 # Crashes in a row that make a revision untestable; more once the workload is known to crash at random.

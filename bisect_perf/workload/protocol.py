@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 
 from bisect_perf.result import StoredWorkload
 from bisect_perf.sandbox.invocation import Invocation
-from bisect_perf.workload import metrics
+from bisect_perf import metrics
 from bisect_perf.workload.durations.prints import BareDurations
 from bisect_perf.workload.source import ScriptBlock
 from bisect_perf.workload.suites.exchange import Exchange

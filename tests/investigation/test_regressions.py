@@ -2,7 +2,7 @@
 
 import pytest
 
-from bisect_perf.workload.metrics import Reading
+from bisect_perf.metrics import Reading
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from benchmarks.calibration import machines
-from bisect_perf.workload.metrics import Reading
+from bisect_perf.metrics import Reading
 from tests.investigation.test_bisection import by_release
 
 

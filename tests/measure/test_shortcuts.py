@@ -5,7 +5,7 @@ import pytest
 from bisect_perf.measure.executors.shared_core import can_share_a_core
 from bisect_perf.measure.samples.cutting import cut_limits
 from bisect_perf.measure.samples.journal import RunRecord
-from bisect_perf.workload.metrics import Reading
+from bisect_perf.metrics import Reading
 
 
 def run(seconds, step=None, cpu=None, memory=1e7, **more):

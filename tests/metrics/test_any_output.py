@@ -9,7 +9,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bisect_perf.workload.metrics import output_difference, read_metrics, rest_of_output
+from bisect_perf.metrics import output_difference, read_metrics, rest_of_output
 
 SAMPLES = [path.read_text() for path in sorted(Path(__file__).with_name("samples").iterdir())]
 FRAGMENTS = [
@@ -67,7 +67,7 @@ def test_any_spelling_gives_the_same_seconds(seconds, unit, style):
 
 
 STALLING = r"""
-from bisect_perf.workload.metrics import read_metrics, rest_of_output
+from bisect_perf.metrics import read_metrics, rest_of_output
 for piece in ["1", "1 ", "1,", "1 s ", "a=1 ", "(", "[1,", " ", "-", "/a", "1:", "INFO ", "root:", "a.py:1 ",
               "00:00:00 ", "1+", "1.1", "1.0a", "±1 ", "\x1b[", "\x1b]",
               '{"a":', "{\n", " {\n", "[- a -]\n|\n"]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from bisect_perf.workload.metrics import Reading, read_metrics, rest_of_output
+from bisect_perf.metrics import Reading, read_metrics, rest_of_output
 
 SAMPLES = Path(__file__).with_name("samples")
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bisect_perf.workload.metrics import MAX_METRICS, Reading, read_metrics
+from bisect_perf.metrics import MAX_METRICS, Reading, read_metrics
 
 
 def values(text):

@@ -3,7 +3,7 @@
 import pytest
 
 from bisect_perf.errors import UsageError
-from bisect_perf.workload.metrics import Reading, check_pattern, match_metric, read_metrics
+from bisect_perf.metrics import Reading, check_pattern, match_metric, read_metrics
 
 NAMES = ["eval time", "prompt eval time", "Peak memory", "wall", "cpu", "memory"]
 

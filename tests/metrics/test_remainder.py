@@ -2,7 +2,7 @@
 
 import pytest
 
-from bisect_perf.workload.metrics import output_difference, rest_of_output
+from bisect_perf.metrics import output_difference, rest_of_output
 
 
 def difference(first, second):

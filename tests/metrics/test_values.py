@@ -2,7 +2,7 @@
 
 import pytest
 
-from bisect_perf.workload.metrics import Reading, read_metrics
+from bisect_perf.metrics import Reading, read_metrics
 
 
 def only(text):

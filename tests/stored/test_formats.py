@@ -17,7 +17,7 @@ from bisect_perf.report.files import load_result
 from bisect_perf.settings import BuildOptions, Settings
 from bisect_perf.system.cache import Cache
 from bisect_perf.system.pythons import Python
-from bisect_perf.workload.metrics import Reading
+from bisect_perf.metrics import Reading
 
 HERE = Path(__file__).parent
 

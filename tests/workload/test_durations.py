@@ -6,7 +6,7 @@ import time
 import pytest
 
 from bisect_perf.workload.durations.prints import BareDurations
-from bisect_perf.workload.metrics import read_metrics
+from bisect_perf.metrics import read_metrics
 
 
 @pytest.fixture

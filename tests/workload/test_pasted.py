@@ -7,7 +7,7 @@ import pytest
 
 from bisect_perf.errors import UserError
 from bisect_perf.options import settings_from
-from bisect_perf.workload.metrics import read_metrics
+from bisect_perf.metrics import read_metrics
 from bisect_perf.workload.pasted import read_paste
 from bisect_perf.workload.words import started_by
 

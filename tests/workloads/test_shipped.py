@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from uv import find_uv_bin
 
 from bisect_perf.options import shipped_workloads
-from bisect_perf.workload.metrics import output_difference, read_metrics, rest_of_output
+from bisect_perf.metrics import output_difference, read_metrics, rest_of_output
 
 SCRIPTS = shipped_workloads()
 SMALL = {

@@ -11,7 +11,7 @@ from bisect_perf.measure.executors.whole import WholeRuns
 from bisect_perf.measure.samples.journal import RunRecord
 from bisect_perf.sandbox.runner import Finished
 from bisect_perf.search.sampler import SHARED_CORE
-from bisect_perf.workload.metrics import Reading
+from bisect_perf.metrics import Reading
 
 ONE_THREAD = 1.1  # the most CPU time per second of wall time
 

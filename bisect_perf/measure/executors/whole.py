@@ -23,7 +23,7 @@ from bisect_perf.sandbox.witness import Seen
 from bisect_perf.settings import Settings
 from bisect_perf.system.cache import Cache
 from bisect_perf.system.process import last_lines
-from bisect_perf.workload.metrics import Reading, rest_of_output
+from bisect_perf.metrics import Reading, rest_of_output
 from bisect_perf.workload.protocol import Workload
 from bisect_perf.workload.suites.exchange import answers_in
 

@@ -6,7 +6,7 @@ from statistics import median
 
 from bisect_perf.measure.samples.journal import SECOND, TOGETHER, WARM_UP, RunRecord
 from bisect_perf.result import Sample
-from bisect_perf.workload.metrics import output_difference
+from bisect_perf.metrics import output_difference
 
 OUTPUTS_KEPT, FINISHED_KEPT, DURATIONS_KEPT = 6, 5, 20
 

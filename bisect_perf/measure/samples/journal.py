@@ -18,7 +18,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from bisect_perf.measure.samples.question import inherited_variables
 from bisect_perf.result import Conditions
 from bisect_perf.system.cache import Cache
-from bisect_perf.workload.metrics import Reading
+from bisect_perf.metrics import Reading
 
 WARM_UP, SECOND = "warm-up", "second"  # the purposes of first and second runs, which do not count
 TOGETHER = "together"

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from bisect_perf.workload.durations.flow import Flow
-from bisect_perf.workload.metrics import read_metrics
+from bisect_perf.metrics import read_metrics
 from bisect_perf.workload.source import parsed
 
 Piece = str | float | None  # text, a duration of that scale, or any other value

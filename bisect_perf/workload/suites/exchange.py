@@ -12,8 +12,8 @@ from bisect_perf.sandbox.view import View
 from bisect_perf.system.cache import digest
 from bisect_perf.workload.inside import suites
 from bisect_perf.workload.inside.suites.perf_bisect_suite import MARK, REQUEST
-from bisect_perf.workload.metrics import Reading
-from bisect_perf.workload.metrics.units import Unit, parse_unit
+from bisect_perf.metrics import Reading
+from bisect_perf.metrics.units import Unit, parse_unit
 
 MOST_BENCHMARKS = 3000  # the answers of more would not fit into what is kept of a run's output
 SKIPPED = "it is skipped"

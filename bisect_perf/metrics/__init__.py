@@ -1,12 +1,12 @@
 """Metrics from whatever a workload prints."""
 
-from bisect_perf.workload.metrics.matching import match_metric
-from bisect_perf.workload.metrics.naming import MAX_METRICS, named
-from bisect_perf.workload.metrics.pattern import check_pattern, pattern_findings
-from bisect_perf.workload.metrics.reading import Reading
-from bisect_perf.workload.metrics.remainder import output_difference, rest_of_output
-from bisect_perf.workload.metrics.scanner import findings
-from bisect_perf.workload.metrics.screen import screen_lines
+from bisect_perf.metrics.matching import match_metric
+from bisect_perf.metrics.naming import MAX_METRICS, named
+from bisect_perf.metrics.pattern import check_pattern, pattern_findings
+from bisect_perf.metrics.reading import Reading
+from bisect_perf.metrics.remainder import output_difference, rest_of_output
+from bisect_perf.metrics.scanner import findings
+from bisect_perf.metrics.screen import screen_lines
 
 __all__ = [
     "MAX_METRICS",

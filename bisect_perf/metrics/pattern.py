@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bisect_perf.errors import UsageError
-from bisect_perf.workload.metrics.reading import Finding
-from bisect_perf.workload.metrics.units import NUMBER, Unit, parse_number, parse_unit, unit_at
+from bisect_perf.metrics.reading import Finding
+from bisect_perf.metrics.units import NUMBER, Unit, parse_number, parse_unit, unit_at
 
 _VALUE_GROUPS = ("value", "lower", "higher")
 _HINT = r"Put the number in a group, as in 'cost (\S+)' or '(?P<name>\w+) scored (?P<higher>\S+)'."

@@ -4,10 +4,10 @@ import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from bisect_perf.workload.metrics.quantities import quantities
-from bisect_perf.workload.metrics.reading import Finding, Passage
-from bisect_perf.workload.metrics.records import read_record
-from bisect_perf.workload.metrics.units import parse_unit
+from bisect_perf.metrics.quantities import quantities
+from bisect_perf.metrics.reading import Finding, Passage
+from bisect_perf.metrics.records import read_record
+from bisect_perf.metrics.units import parse_unit
 
 _BAR = re.compile(r"[|│┃║]")
 _LONGEST_ROW = 1000

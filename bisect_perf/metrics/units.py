@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from bisect_perf.workload.metrics.reading import UNSTATED_SIZE, Better, Reading
+from bisect_perf.metrics.reading import UNSTATED_SIZE, Better, Reading
 
 NUMBER = (
     r"(?:[1-9]\d{0,2}(?:(?:[._]\d{3}){1,6},\d+|(?:[,_'’]\d{3}){1,6}(?:\.\d+)?|(?:\.\d{3}){2,6})"

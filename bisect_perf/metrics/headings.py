@@ -2,8 +2,8 @@
 
 import re
 
-from bisect_perf.workload.metrics.keys import words_of
-from bisect_perf.workload.metrics.labels import IDENTITY_KEYS, RESULT_KEYS
+from bisect_perf.metrics.keys import words_of
+from bisect_perf.metrics.labels import IDENTITY_KEYS, RESULT_KEYS
 
 _DEPTH = 4
 _STYLE = re.compile(r"\W{0,3}(?:\w+(?= ?[:=] ?\w))?")

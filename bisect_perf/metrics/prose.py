@@ -2,15 +2,15 @@
 
 import re
 
-from bisect_perf.workload.metrics.keys import (
+from bisect_perf.metrics.keys import (
     STATISTICS,
     is_measured,
     is_memory_in_use,
     is_size_in_use,
     words_of,
 )
-from bisect_perf.workload.metrics.quantities import Quantity, joined_thousands, quantities
-from bisect_perf.workload.metrics.reading import Finding, Passage
+from bisect_perf.metrics.quantities import Quantity, joined_thousands, quantities
+from bisect_perf.metrics.reading import Finding, Passage
 
 MEASURED = "<measured>"
 

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from itertools import pairwise
 
-from bisect_perf.workload.metrics.units import SOME_RATE, SOME_SIZE, SOME_TIME, Unit, parse_unit, unit_in_key
+from bisect_perf.metrics.units import SOME_RATE, SOME_SIZE, SOME_TIME, Unit, parse_unit, unit_in_key
 
 
 def word_set(words: str) -> frozenset[str]:

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bisect_perf.workload.metrics.documents import read_document
-from bisect_perf.workload.metrics.harnesses import read_harness
-from bisect_perf.workload.metrics.headings import Headings
-from bisect_perf.workload.metrics.prose import read_prose
-from bisect_perf.workload.metrics.reading import Finding, Passage
-from bisect_perf.workload.metrics.screen import screen_lines, without_log_prefix
-from bisect_perf.workload.metrics.tables import read_table
+from bisect_perf.metrics.documents import read_document
+from bisect_perf.metrics.harnesses import read_harness
+from bisect_perf.metrics.headings import Headings
+from bisect_perf.metrics.prose import read_prose
+from bisect_perf.metrics.reading import Finding, Passage
+from bisect_perf.metrics.screen import screen_lines, without_log_prefix
+from bisect_perf.metrics.tables import read_table
 
 MAX_LINE = 1000  # longer lines are data, and are read only as JSON
 # Lines that differ only in their digits are sampled, between this many at either end of a long log.

@@ -9,9 +9,9 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from bisect_perf.result import BUILT_IN
-from bisect_perf.workload.metrics.keys import words_of
-from bisect_perf.workload.metrics.labels import Label, Part, parse_label
-from bisect_perf.workload.metrics.reading import Finding, Reading
+from bisect_perf.metrics.keys import words_of
+from bisect_perf.metrics.labels import Label, Part, parse_label
+from bisect_perf.metrics.reading import Finding, Reading
 
 MAX_METRICS = 500
 MAX_NAME = 160

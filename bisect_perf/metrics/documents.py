@@ -7,10 +7,10 @@ from dataclasses import replace
 from statistics import median
 from typing import Any
 
-from bisect_perf.workload.metrics.keys import unit_of_key
-from bisect_perf.workload.metrics.reading import Finding, Passage, Rank
-from bisect_perf.workload.metrics.records import read_record
-from bisect_perf.workload.metrics.units import SECONDS, Unit, parse_unit
+from bisect_perf.metrics.keys import unit_of_key
+from bisect_perf.metrics.reading import Finding, Passage, Rank
+from bisect_perf.metrics.records import read_record
+from bisect_perf.metrics.units import SECONDS, Unit, parse_unit
 
 _OPENING = re.compile(r"""[.sFxX]*(?=\{\s*(?:["']|$)|\[\s*(?:\{|$))""")  # pytest's dots may come first
 _PYTHON_WORDS = re.compile(r"'|\b(?:True|False|None|nan|inf)\b|\((?=\d+,)|(?<=[\d,])\)")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from bisect_perf.workload.metrics.keys import word_set
-from bisect_perf.workload.metrics.units import NUMBER, parse_number
+from bisect_perf.metrics.keys import word_set
+from bisect_perf.metrics.units import NUMBER, parse_number
 
 _LOCAL = r"(?:\+[\w.]*\w|-\d+-g[0-9a-f]{4,40}|-[0-9a-f]{7,40}\b|[.-]dirty)*"
 _STAGE = r"(?:[.-]?(?:alpha|beta|a|b|rc|dev|post|pre|final|nightly|git|SNAPSHOT)(?:\.?\d+)?(?![A-Za-z]))"

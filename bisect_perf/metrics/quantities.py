@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
 
-from bisect_perf.workload.metrics.keys import STATISTICS, TIME_WORDS, unit_of_key, words_of
-from bisect_perf.workload.metrics.reading import Reading
-from bisect_perf.workload.metrics.units import (
+from bisect_perf.metrics.keys import STATISTICS, TIME_WORDS, unit_of_key, words_of
+from bisect_perf.metrics.reading import Reading
+from bisect_perf.metrics.units import (
     NUMBER,
     SECONDS,
     SOME_RATE,

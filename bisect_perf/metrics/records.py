@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from bisect_perf.workload.metrics.keys import is_measured, is_memory_in_use, unit_of_key, words_of
-from bisect_perf.workload.metrics.quantities import quantities
-from bisect_perf.workload.metrics.reading import Finding, Reading
-from bisect_perf.workload.metrics.units import NUMBER, Unit, parse_number, parse_unit
+from bisect_perf.metrics.keys import is_measured, is_memory_in_use, unit_of_key, words_of
+from bisect_perf.metrics.quantities import quantities
+from bisect_perf.metrics.reading import Finding, Reading
+from bisect_perf.metrics.units import NUMBER, Unit, parse_number, parse_unit
 
 MAX_FIELDS = 1000
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from bisect_perf.system.installed import NEVER_ITS_OWN
-from bisect_perf.workload.metrics.prose import read_prose
-from bisect_perf.workload.metrics.quantities import quantities
-from bisect_perf.workload.metrics.reading import Finding, Passage, Rank
-from bisect_perf.workload.metrics.units import NUMBER, TIME_UNIT, parse_number, parse_unit
+from bisect_perf.metrics.prose import read_prose
+from bisect_perf.metrics.quantities import quantities
+from bisect_perf.metrics.reading import Finding, Passage, Rank
+from bisect_perf.metrics.units import NUMBER, TIME_UNIT, parse_number, parse_unit
 
 _CLOCK = r"(?P<clock>(?:\d+[:m]){0,2}\d+(?:[.,]\d+)?)"
 _TIME = rf"(?P<value>{NUMBER}) ?(?P<unit>{TIME_UNIT})\b"

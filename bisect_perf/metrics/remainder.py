@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
-from bisect_perf.workload.metrics.labels import ADDRESS, PATH, RESULT_KEYS, UUID, VERSION
-from bisect_perf.workload.metrics.prose import MEASURED
-from bisect_perf.workload.metrics.scanner import blocks
+from bisect_perf.metrics.labels import ADDRESS, PATH, RESULT_KEYS, UUID, VERSION
+from bisect_perf.metrics.prose import MEASURED
+from bisect_perf.metrics.scanner import blocks
 
 MAX_LINES = 200
 MAX_WIDTH = 400
