@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from bisect_perf.excerpts import head_of
+
 Cause = Literal[
     "machine",  # it lacks something, and `remedy` says what
     "file",  # one that the workload or the build needs is missing
@@ -15,6 +17,8 @@ Cause = Literal[
     "inside",  # installed packages, or their resolution
     "script",  # the workload's own code, which may use something that today's dependencies lack
 ]
+OUT_OF_MEMORY = "was about to take all memory"
+
 _IMPORT_ERROR = re.compile(r"^(ModuleNotFound|Import)Error: ", re.MULTILINE)
 _NO_MODULE = re.compile(
     r"No module named '?(\w+)(?![\w.])|^(\S+): command not found in this environment", re.MULTILINE
@@ -43,7 +47,7 @@ class Fault(Exception):
     @cached_property
     def cause(self) -> Cause:
         details = self.details
-        if self.remedy:
+        if self.remedy or self.summary == OUT_OF_MEMORY:
             return "machine"
         if _NO_FILE.search(self.last_error if self.is_of_a_run else details):
             return "file"
@@ -60,7 +64,7 @@ class Fault(Exception):
     @property
     def last_error(self) -> str:
         lines = self.error_lines or self.details.splitlines()
-        return f"{self.summary}: {lines[-1].strip()[:200]}" if lines else self.summary
+        return f"{self.summary}: {head_of(lines[-1].strip(), 200)}" if lines else self.summary
 
     @property
     def error_lines(self) -> list[str]:
@@ -81,7 +85,7 @@ class Fault(Exception):
 
     @property
     def may_be_chance(self) -> bool:
-        return not _NEVER_BY_CHANCE.match(self.details.rpartition("\n")[2])
+        return self.summary != OUT_OF_MEMORY and not _NEVER_BY_CHANCE.match(self.details.rpartition("\n")[2])
 
     def is_like(self, other: "Fault") -> bool:
         """Then the cause lies in neither revision, nor in what comes between."""

@@ -54,6 +54,7 @@ class CompareOptions(VerifyOptions, total=False):
     with_: Annotated[Several, RUNS, "REQUIREMENT", "Another package that the workload needs."]
     as_of: Annotated[str | date, RUNS, "DATE", "Resolve dependencies as of this date."]
     fresh: Annotated[bool, RUNS, "", "Start every run with none of the files that earlier runs wrote."]
+    run_for: Annotated[Number, RUNS, "TIME", "For a script that never ends: end it then, and judge memory."]
     yes: Annotated[bool, RUNS, "", "Run the code of an issue or a result without asking."]
     metric: Annotated[str, MEASURING, "NAME", "A printed metric, or wall, cpu or memory."]
     metric_regex: Annotated[str, MEASURING, "REGEX", "Read metrics with this pattern."]
@@ -142,6 +143,7 @@ def settings_from(
         check_latest=bool(keywords.get("check_latest")),
         profile=not keywords.get("no_profile"),
         timeout=parsed("--timeout", parse_seconds),
+        run_for=parsed("--run-for", parse_seconds),
         max_time=parsed("--max-time", parse_seconds),
         max_runs=parsed("--max-runs", parse_count) or Settings.max_runs,
         delay=parsed("--delay", lambda value, name: parse_seconds(value, name, zero_allowed=True)),

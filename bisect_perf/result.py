@@ -9,6 +9,7 @@ Verdict = Literal["slower", "faster", "same", "unclear"]
 Seeking = Literal["slowdown", "fix"]
 StageKind = Literal["releases", "commits", "packages"]
 CulpritKind = Literal["code", "packaging", "interpreter"]
+Ending = Literal["timed out", "failed", "left out"]
 Basis = Literal["parent", "undo"]
 
 # Stands for a secret. A word in a shell, an address and Python alike, so that whatever held one still parses.
@@ -123,12 +124,22 @@ class Revision(Record):
     log: str = ""  # relative to the output folder
 
 
+class Unmeasured(Record):
+    """A benchmark or a printed metric that gave no value at an end or a side."""
+
+    metric: str
+    revision: str
+    ending: Ending
+    why: str = ""
+
+
 class Sample(Record):
     revision: str
     block: int  # runs with the same number were made side by side
     purpose: str  # "warm-up" runs and dropped ones count for nothing
     started: float  # seconds into the investigation
     values: dict[str, float] = {}  # by metric, in the metric's unit
+    unmeasured: dict[str, Ending] = {}  # the value of one that timed out is a lower bound
     failed: bool = False
     timed_out: bool = False
     cut: bool = False  # ended once it had far outlasted the fast side; it has a rank, and no values
@@ -235,6 +246,8 @@ class AsvSuite(Record):
     patterns: list[str]  # of the benchmarks' names
     folder: RelativePath | Literal[""] = ""  # that holds them; "" until it is found
     timeout: float = 60  # seconds, for one that sets none
+    project: str = ""
+    configuration_folder: RelativePath | Literal[""] = ""
 
 
 class StoredWorkload(Record):
@@ -250,6 +263,7 @@ class StoredWorkload(Record):
     redacted: bool = False  # the files or arguments are not quite those that ran
     variables: dict[Variable, str] = {}  # from --env; inherited ones are never stored
     metric_pattern: str = ""
+    run_for: Annotated[float, Field(gt=0)] | None = None  # seconds
 
 
 class Build(Record):
@@ -290,6 +304,8 @@ class Answer(Record):
     suspects: list[Suspect] = []
     output_differences: dict[int, str] = {}  # unified diffs against the first side, by side
     stages: list[Stage] = []
+    unmeasured: list[Unmeasured] = []
+    gate: Literal["passed", "failed"] | None = None  # with --fail-if-slower, once sides were compared
 
 
 class Result(Answer):

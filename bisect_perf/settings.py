@@ -98,6 +98,7 @@ class Settings:
     fail_if_slower: bool = False  # the only question of a comparison
     profile: bool = True
     timeout: float | None = None
+    run_for: float | None = None  # seconds, after which each run is ended
     max_time: float | None = None
     max_runs: int = 5000
 

@@ -57,6 +57,7 @@ from bisect_perf.workload.protocol import Workload
 from bisect_perf.workload.script import ScriptWorkload
 from bisect_perf.workload.source import read_source
 from bisect_perf.workload.suites.asv import AsvWorkload
+from bisect_perf.workload.suites.pyperf import PyperfWorkload, uses_pyperf
 from bisect_perf.workload.suites.pytest import PytestWorkload, has_benchmarks
 
 OPEN_FILES = 1024
@@ -154,9 +155,17 @@ def investigate(given: Settings, observer: Observer, claim: Claim | None = None)
 def _workload(settings: Settings, view: View, observer: Observer) -> Workload:
     if settings.asv:
         return AsvWorkload(settings.asv, view)
-    if not settings.script:
-        is_a_suite = not settings.metric_pattern and has_benchmarks(settings.arguments, settings.directory)
-        return (PytestWorkload if is_a_suite else CommandWorkload)(settings.arguments, view)
+    may_be_a_suite = not settings.metric_pattern
+    if may_be_a_suite and not settings.script and has_benchmarks(settings.arguments, settings.directory):
+        return PytestWorkload(settings.arguments, view)
+    plain = (
+        _script(settings, view, observer) if settings.script else CommandWorkload(settings.arguments, view)
+    )
+    return PyperfWorkload(plain, view) if may_be_a_suite and uses_pyperf(plain) else plain
+
+
+def _script(settings: Settings, view: View, observer: Observer) -> Workload:
+    assert settings.script
     paste = read_paste(read_source(settings.script), settings.script)
     workload = ScriptWorkload(settings.script, paste, settings.arguments, view)
     if paste.is_a_strangers:

@@ -26,12 +26,12 @@ from bisect_perf.measure.preparing import Preparer
 from bisect_perf.measure.revisions import Revisions
 from bisect_perf.measure.samples.journal import Journal, RunRecord
 from bisect_perf.measure.samples.limits import Limits
+from bisect_perf.metrics import Reading
 from bisect_perf.observer import Observer
 from bisect_perf.search.engine import Search
 from bisect_perf.settings import Settings
 from bisect_perf.system.cache import Cache
 from bisect_perf.system.uv import Uv
-from bisect_perf.metrics import Reading
 from bisect_perf.workload.protocol import Needs
 
 ANY_WHEEL = ReleaseFile("", frozenset([Tag("py3", "none", "any")]))

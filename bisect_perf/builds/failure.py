@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from bisect_perf.errors import DiskFull, UserError
+from bisect_perf.excerpts import head_of
 from bisect_perf.faults import Fault
 from bisect_perf.system import apple
 from bisect_perf.system.apple import Lack
@@ -67,7 +68,7 @@ class StepFailed(Exception):
 
 
 def plain(line: str) -> str:
-    return _ESCAPES.sub("", line).rstrip()[:400]
+    return head_of(_ESCAPES.sub("", line).rstrip(), 400)
 
 
 def lines_of(log: Path, start: int) -> Iterator[str]:

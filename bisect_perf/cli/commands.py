@@ -75,13 +75,11 @@ def bisect(context: typer.Context, workload: Workload = None, **options: Any) ->
 def compare(context: typer.Context, workload: Workload = None, **options: Any) -> None:
     """Compare versions, libraries or variables: each side against the first, on every metric."""
     options |= {"output": options["output"] or True, "side": options["side"] or []}
-    is_gate = options["fail_if_slower"]
     with terminal(options["verbose"]) as observer:
         result = api.compare(
             *_script_and_arguments(context, workload), stdin=sys.stdin, observer=observer, **options
         )
-    slower = any(comparison.verdict == "slower" for comparison in result.comparisons)
-    raise typer.Exit(SLOWER_STATUS if is_gate and slower else EXIT_STATUS[result.outcome])
+    raise typer.Exit(SLOWER_STATUS if result.gate == "failed" else EXIT_STATUS[result.outcome])
 
 
 @other_commands.command()

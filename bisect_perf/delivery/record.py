@@ -71,7 +71,11 @@ def recorded(
         revisions=[_revision(revisions.specs[id], sources, revisions) for id in in_order],
         samples=samples,
         workload=workload.model_copy(
-            update={"variables": dict(settings.variables), "metric_pattern": settings.metric_pattern}
+            update={
+                "variables": dict(settings.variables),
+                "metric_pattern": settings.metric_pattern,
+                "run_for": settings.run_for,
+            }
         ),
         build=Build.model_validate(options, from_attributes=True),
         machine=machine,

@@ -18,6 +18,7 @@ from bisect_perf.report.privacy import scrub
 from bisect_perf.report.remedies import patch_files
 from bisect_perf.result import Answer, Machine, Result
 from bisect_perf.sandbox.inputs import STDIN
+from bisect_perf.workload.suites.exchange import Request
 
 
 @dataclass
@@ -58,7 +59,7 @@ class Delivery:
     def _recorded(self, answer: Answer, notes: Notes) -> Result:
         context, sandbox = replace(self._context, notes=notes), self._runs.sandbox
         if not self._machine and answer.sides:
-            first = self._runs.invocation(context.revisions.ready(answer.sides[0]))
+            first = self._runs.invocation(context.revisions.ready(answer.sides[0]), Request(), None)
             self._machine = describe_machine(first.python, first.env)
         read = sandbox.inputs.paths | context.measurer.journal.inputs
         stored = as_it_ran(self._runs.workload.stored(), sandbox.view.folders, read)

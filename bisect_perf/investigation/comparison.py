@@ -4,8 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
+from typing import Literal
 
 from bisect_perf.environments.spec import Spec
+from bisect_perf.investigation.accounting import check_fit_for_a_gate, unmeasured
 from bisect_perf.investigation.cold import afresh, why_afresh
 from bisect_perf.investigation.conclusion import could_hide, unanswered
 from bisect_perf.investigation.context import Context
@@ -13,7 +15,7 @@ from bisect_perf.investigation.ends.failures import failure_at
 from bisect_perf.investigation.ends.sides import Side, running_sides
 from bisect_perf.investigation.ranking import asked_metrics, leading, metrics_of, min_effects, worst_first
 from bisect_perf.observer import log
-from bisect_perf.result import Answer, Comparison
+from bisect_perf.result import Answer, Comparison, Unmeasured
 from bisect_perf.search.sampler import Untestable
 from bisect_perf.search.stats.comparison import GATE, SIDES, SideBySide
 from bisect_perf.search.stats.evidence import Judgement
@@ -55,6 +57,8 @@ def compare(sides: Sequence[Side], context: Context) -> Answer:
 
 def _lined_up(specs: Sequence[Spec], context: Context) -> Lineup:
     settings, runs = context.settings, [context.measurer.first_run(spec) for spec in specs]
+    for run in runs if settings.fail_if_slower else ():
+        check_fit_for_a_gate(run, context)
     asked, goal = asked_metrics(runs, settings, context.notes), GATE if settings.fail_if_slower else SIDES
     sides = context.search.side_by_side(
         [spec.id for spec in specs], asked, min_effects(asked, runs[0], settings), goal
@@ -115,9 +119,12 @@ def compared(
     is_unsettled = not comparisons or (
         hiding and not shown & {*has_moved} and not context.settings.fail_if_slower
     )
-    metrics = metrics_of(first)
+    metrics, missing = metrics_of(first), unmeasured(lineup.specs, context)
+    gate = _gate(comparisons, missing, ids[0]) if context.settings.fail_if_slower else None
     return Answer(
-        outcome="inconclusive" if stopped and is_unsettled else "compared",
+        outcome="inconclusive" if stopped and is_unsettled and gate != "failed" else "compared",
+        unmeasured=missing,
+        gate=gate,
         reason=stopped if is_unsettled else "",
         metric=metrics[leading(worst, first.readings, asked)],
         metrics=list(metrics.values()),
@@ -125,6 +132,19 @@ def compared(
         comparisons=comparisons,
         output_differences={side: text for side, text in differences.items() if text},
     )
+
+
+def _gate(
+    comparisons: Sequence[Comparison], missing: Sequence[Unmeasured], base: str
+) -> Literal["passed", "failed"] | None:
+    """What worked at the first side has to be measured at every other."""
+    at_the_base = {each.metric for each in missing if each.revision == base}
+    if (
+        any(each.verdict == "slower" for each in comparisons)
+        or {each.metric for each in missing} - at_the_base
+    ):
+        return "failed"
+    return "passed" if comparisons else None
 
 
 def _severity(judgement: Judgement) -> tuple[int, float]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 
 from bisect_perf.explain.bundled import bundled_differences
+from bisect_perf.investigation.accounting import unmeasured, why_nothing_was_measured
 from bisect_perf.investigation.case import Case
 from bisect_perf.investigation.context import Context
 from bisect_perf.investigation.gap import Gap
@@ -60,6 +61,7 @@ def conclude(case: Case, notes: Notes, stopped: str) -> Answer:
         fixed_in=case.fixed_in,
         stages=trail.stages() if trail else [],
         ends=_effects(judgements),
+        unmeasured=unmeasured([gap.good, gap.bad], context),
         regressions=[name for name in worse if name in gap.asked or name in case.trails],
         unexplained=1 - own_share if metric in worse else None,
         output_differences={1: difference} if difference else {},
@@ -98,6 +100,8 @@ def _outcome(
         if trail and any(search.creeps() for search in trail.searches) and not (suspects or stopped):
             return "gradual", "No single change holds a tenth of the gap and the minimum effect."
         return "inconclusive", stopped or "The ends differ, but no step between them could be confirmed."
+    if why := why_nothing_was_measured(gap.first_run, case.context):
+        return "inconclusive", f"{why} It may never reach its work."
     verdicts = [judgements[name].verdict if name in judgements else "unclear" for name in gap.asked]
     if faster := verdicts.count("faster"):
         swapped = {"--good": settings.bad or gap.bad.label, "--bad": settings.good or gap.good.label}
@@ -135,7 +139,7 @@ def _remark(
     context, culprits = case.context, case.culprits
     if stopped and outcome != "inconclusive":
         notes.add(f"{stopped} There may be further culprits." if culprits else stopped)
-    elif not stopped and outcome == "inconclusive":
+    elif not stopped and outcome == "inconclusive" and not why_nothing_was_measured(gap.first_run, context):
         notes.advise(
             "Less noise would help: close other programs, make the workload longer, or have it print "
             "its own timing. `perf-bisect doctor` shows what this machine can resolve."
@@ -144,6 +148,8 @@ def _remark(
         context.measurer.cold_runs[end.id].left_state for end in (gap.good, gap.bad)
     ):
         notes.advise("Runs found the files that earlier ones had written. To time cold runs, add --fresh.")
+    if outcome == "no-regression" and gap.first_run.is_endless:
+        notes.advise("A slow leak may need longer runs:", {"--run-for": f"{10 * gap.first_run.seconds:.0f}s"})
     named = {metric, *(each.lead.metric for each in culprits)}
     for name in gap.worse:
         if name in named or judgements[name].verdict != "slower" or case.is_explained(name):

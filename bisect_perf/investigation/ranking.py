@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from bisect_perf.errors import UserError
 from bisect_perf.investigation.notes import Notes
 from bisect_perf.measure.samples.journal import RunRecord
+from bisect_perf.metrics import Reading, match_metric
 from bisect_perf.result import BUILT_IN, Metric
 from bisect_perf.search.stats.evidence import Judgement
 from bisect_perf.settings import Settings
-from bisect_perf.metrics import MAX_METRICS, Reading, match_metric
 
 WALL = Metric(name="wall", unit="s", better="lower")
 SLIGHT_BYTES = 16 * 2**20  # what a few more imports take
@@ -26,6 +26,7 @@ def asked_metrics(runs: Sequence[RunRecord], settings: Settings, notes: Notes) -
         name
         for name, reading in printed.items()
         if all(name in readings and readings[name].unit == reading.unit for readings in telling)
+        and not all(name in run.bounded for run in runs)
     ]
     if runs[0].is_a_suites and not shared:
         unrun = [f"{name}: {why}" for run in runs for name, why in run.unrun.items()]
@@ -43,8 +44,10 @@ def asked_metrics(runs: Sequence[RunRecord], settings: Settings, notes: Notes) -
         return [wanted]
     if runs[0].is_a_suites:
         return shared
-    if len(printed) >= MAX_METRICS:
-        notes.add(f"Only the first {MAX_METRICS} printed metrics are read.")
+    if runs[0].is_endless:  # what it prints in equal time is not of equal work
+        return ["memory", *shared] if runs[0].rounds else ["memory"]
+    if runs[0].is_abridged:
+        notes.add("The workload prints over 1 MiB. Only the start and the end of that are read.")
     if unshared := {name for run in runs for name in run.readings} - {*shared, *BUILT_IN}:
         notes.add(f"Not judged, because not every revision prints it: {', '.join(sorted(unshared)[:5])}.")
     has_speed = any(printed[name].kind != "size" for name in shared) or settings.metric_pattern

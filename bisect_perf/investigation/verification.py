@@ -126,6 +126,7 @@ def settings_for(result: Result, claim: Claim, given: Settings, folder: Path) ->
         build=given.build.over(stored),
         build_is_complete=True,
         metric_pattern=workload.metric_pattern,
+        run_for=workload.run_for,
         min_effect=max(result.min_effect, 0.001),
     )
 

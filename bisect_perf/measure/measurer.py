@@ -14,16 +14,17 @@ from bisect_perf.measure.samples.book import Book
 from bisect_perf.measure.samples.cutting import as_a_run, cut_limits
 from bisect_perf.measure.samples.journal import SECOND, TOGETHER, WARM_UP, Block, Hints, Journal, RunRecord
 from bisect_perf.measure.samples.limits import Limits
+from bisect_perf.metrics import Reading
 from bisect_perf.observer import Observer, Tally, log
 from bisect_perf.result import Conditions
 from bisect_perf.search.sampler import SHARED_CORE, Progress, Purpose, Run, Untestable
-from bisect_perf.metrics import Reading
 
 TIMEOUT_FACTOR, SHORTEST_TIMEOUT = 50, 60.0
 # Crashes in a row that make a revision untestable; more once the workload is known to crash at random.
 ATTEMPTS, ATTEMPTS_IF_FLAKY = 3, 12
 TESTED = ("ends", "confirm", "compare")  # the purposes of runs that do more than steer
 LONG_RUN, FAR_SLOWER = 5, 3  # seconds, and times the first revision's, from which a first run is told of
+ON_AND_ON = 30  # seconds, from which the very first one is
 STOPPED = "the search was stopped within its block"
 
 
@@ -200,16 +201,21 @@ class Measurer:
         return block
 
     def _still_going(self, revision: str, going: list[float], seconds: float) -> None:
-        """Tells of a first run that far outlasts the first revision's, and again each time that doubles."""
+        """Tells of a first run that goes on and on, and again each time that doubles."""
         earlier, going[:] = going[-1] if going else 0, [seconds]
-        for other, cold in list(self.cold_runs.items())[:1]:
-            due = max(LONG_RUN, FAR_SLOWER * cold.seconds)
-            if int(seconds / due).bit_length() > int(earlier / due).bit_length():
-                slow, fast = (self.revisions.specs[each].label for each in (revision, other))
-                self._observer.note(
-                    f"{slow} has run for {seconds:.0f} s, against {cold.seconds:.2g} s for {fast}: "
-                    f"at least {int(seconds / cold.seconds)} times slower."
-                )
+        other, cold = next(iter(self.cold_runs.items()), (revision, None))
+        due = max(LONG_RUN, FAR_SLOWER * cold.seconds) if cold else ON_AND_ON
+        if int(seconds / due).bit_length() == int(earlier / due).bit_length():
+            return
+        slow, fast = (self.revisions.specs[each].label for each in (revision, other))
+        news = f"{slow} has run for {seconds:.0f} s"
+        if cold:
+            times = int(seconds / cold.seconds)
+            self._observer.note(
+                f"{news}, against {cold.seconds:.2g} s for {fast}: at least {times} times slower."
+            )
+        else:
+            self._observer.note(f"{news}. If the workload never ends, press Ctrl-C and add --run-for 5s.")
 
     def _keep_unfinished(
         self, order: Sequence[str], purpose: str, made: list[RunRecord], seconds: float

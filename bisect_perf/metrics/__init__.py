@@ -20,7 +20,7 @@ __all__ = [
 
 
 def read_metrics(stdout: str, stderr: str, pattern: str = "") -> dict[str, Reading]:
-    """One run's first MAX_METRICS metrics, in printed order. A pattern replaces all other reading."""
+    """One run's metrics, in printed order. A pattern replaces all other reading."""
     if pattern:
         return named(list(pattern_findings("\n".join(screen_lines(f"{stdout}\n{stderr}")), pattern)))
     return named([*findings(stdout, on_stderr=False), *findings(stderr, on_stderr=True)])

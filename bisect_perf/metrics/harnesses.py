@@ -1,10 +1,10 @@
 """What benchmark harnesses and test runners print for people to read."""
 
 import re
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from bisect_perf.system.installed import NEVER_ITS_OWN
 from bisect_perf.metrics.prose import read_prose
 from bisect_perf.metrics.quantities import quantities
 from bisect_perf.metrics.reading import Finding, Passage, Rank
@@ -30,7 +30,7 @@ def _magic(match: re.Match[str], lines: Sequence[str], at: int) -> Passage:
 
 def _import_time(match: re.Match[str], lines: Sequence[str], at: int) -> Passage:
     """Of what the workload itself imports, with all that it brings in."""
-    if match["name"].partition(".")[0] in NEVER_ITS_OWN:
+    if match["name"].partition(".")[0] in {*sys.stdlib_module_names, "sitecustomize"}:
         return Passage(1)
     return Passage(1, _finding(f"import {match['name']}", match["value"], "us"))
 

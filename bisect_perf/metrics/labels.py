@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
+from bisect_perf.excerpts import tail_of
 from bisect_perf.metrics.keys import word_set
 from bisect_perf.metrics.units import NUMBER, parse_number
 
@@ -90,7 +91,7 @@ class Label:
 
 @lru_cache(maxsize=4096)
 def parse_label(text: str) -> Label:
-    text = _RESULT_TEXT.sub("", " ".join(re.sub("[\"']", "", text[-300:]).split()))
+    text = _RESULT_TEXT.sub("", " ".join(re.sub("[\"']", "", tail_of(text, 300)).split()))
     pieces: list[str | Part] = []
     position = 0
     for match in _PART.finditer(text):
@@ -109,6 +110,8 @@ def _piece(match: re.Match[str], text: str) -> str | Part:
     described = key in IDENTITY_KEYS or key in RESULT_KEYS
     assigned = link.strip() == "=" or (link.startswith(":") and not noun and after[:1] == ",")
     without = " " if described or assigned else f"{word}{link if link.startswith(':') else ' '}"
+    if re.search(r"\b[pP]\d\d\.9+$", text[: match.end()]):  # a percentile, not a version
+        return match[0]
     if match["noise"]:
         return without.rstrip()
     if match["path"]:

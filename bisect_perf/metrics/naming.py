@@ -8,12 +8,14 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from bisect_perf.result import BUILT_IN
+from bisect_perf.errors import UserError
+from bisect_perf.excerpts import head_of, tail_of
 from bisect_perf.metrics.keys import words_of
 from bisect_perf.metrics.labels import Label, Part, parse_label
 from bisect_perf.metrics.reading import Finding, Reading
+from bisect_perf.result import BUILT_IN
 
-MAX_METRICS = 500
+MAX_METRICS = 3000
 MAX_NAME = 160
 
 _AVERAGES = frozenset(["average", "averages", "avg", "mean"])
@@ -39,7 +41,12 @@ def named(findings: Sequence[Finding]) -> dict[str, Reading]:
             groups.setdefault(key, []).append((position, finding))
     metrics = [metric for group in groups.values() for metric in _metrics(group)]
     metrics.sort(key=lambda metric: metric.position)
-    return _unique(_with_averages(metrics)[:MAX_METRICS])
+    if len(metrics := _with_averages(metrics)) > MAX_METRICS:
+        raise UserError(
+            f"The workload prints {len(metrics):,} metrics, and the limit is {MAX_METRICS:,}.",
+            "Have it print fewer, or choose some with --metric-regex.",
+        )
+    return _unique(metrics)
 
 
 def _label(finding: Finding) -> Label:
@@ -153,5 +160,5 @@ def _spelt_out(metric: _Metric) -> str:
         default = {"duration": "time", "size": "size"}.get(reading.kind, reading.unit)
         name = f"{'rate' if default in ('', '1/s') else default} {name}".strip()
     if len(name) > MAX_NAME:
-        name = f"{name[: MAX_NAME // 2]}…{name[-MAX_NAME // 2 + 1 :]}"
+        name = f"{head_of(name, MAX_NAME // 2)}…{tail_of(name, MAX_NAME // 2 - 1)}"
     return f"printed {name}" if name.casefold() in BUILT_IN else name

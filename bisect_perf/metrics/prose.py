@@ -92,6 +92,8 @@ def _shared_part(first: str, label: str) -> tuple[str, str]:
     own = words_of(label)
     if heading := _LAST_BREAK.match(first[:300]):
         return (heading[0] if own else first), first[heading.end() :] if own else ""
+    if not own and STATISTICS.issuperset(words_of(first)[-1:] or ("",)):  # "p50=2 ms p95=4 ms 500 req/s"
+        return first.rpartition(" ")[0], ""
     if not own or (STATISTICS.issuperset(own) and STATISTICS.isdisjoint(words_of(first)[-1:])):
         return first, ""
     lead = " ".join(first.split()[: -len(label.split())])

@@ -131,6 +131,8 @@ def _unit_after(line: str, end: int) -> tuple[Unit | None, int]:
     found = unit_at(line, start + bracketed)
     if not found or (bracketed and not line.startswith((")", "]"), found[1])):
         return None, end
+    if " " in line[start : found[1]] and _IS_KEY.match(line, found[1]):  # "4ms req/s=500"
+        found = unit_at(line[: line.index(" ", start)], start) or found
     spelling = line[start : found[1]]
     if (
         _IS_KEY.match(line, found[1] + bracketed)  # "b=2048 ms=12.5"

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
+from bisect_perf.excerpts import head_of, tail_of
 from bisect_perf.metrics.labels import ADDRESS, PATH, RESULT_KEYS, UUID, VERSION
 from bisect_perf.metrics.prose import MEASURED
 from bisect_perf.metrics.scanner import blocks
@@ -60,7 +61,8 @@ def rest_of_output(stdout: str) -> str:
 def _masked(line: str) -> str:
     if len(line) > 2 * MAX_WIDTH:
         words = line.split()  # cut between words, so that rounding does not move the cut
-        line = f"{' '.join(words[:_END_WORDS])[:MAX_WIDTH]} … {' '.join(words[-_END_WORDS:])[-MAX_WIDTH:]}"
+        first, last = " ".join(words[:_END_WORDS]), " ".join(words[-_END_WORDS:])
+        line = f"{head_of(first, MAX_WIDTH)} … {tail_of(last, MAX_WIDTH)}"
     for pattern, mask in _MASKS:
         line = pattern.sub(mask, line)
     return (_COUNTER.sub(r"\1N", line) if MEASURED in line else line).strip()

@@ -14,11 +14,11 @@ from bisect_perf.metrics.screen import screen_lines, without_log_prefix
 from bisect_perf.metrics.tables import read_table
 
 MAX_LINE = 1000  # longer lines are data, and are read only as JSON
-# Lines that differ only in their digits are sampled, between this many at either end of a long log.
+# Lines that differ only in their numbers are sampled, between this many at either end of a long log.
 READ_IN_FULL = 600
 THINNING = 17
 
-_WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
+_FREE_NUMBER = re.compile(r"(?<![\w/\[-])\d+")  # not part of a name, as in case_17 or sort/17
 _DIGIT = re.compile(r"\d")
 _BAR_END = re.compile(r"(?:it/s|s/it)(?:, [^\]\r\n]{0,200})?\](?=[^\n])|[\]|█━] ?100%(?= *[A-Za-z])")
 # The root logger shows only warnings by default, so scripts report through it at that level.
@@ -32,8 +32,8 @@ def blocks(text: str, on_stderr: bool) -> Iterator[Passage]:
     sightings: Counter[str] = Counter()
     at = 0
     while at < len(lines):
-        if at < len(lines) - READ_IN_FULL:
-            shape = lines[at].translate(_WITHOUT_DIGITS)
+        if at < len(lines) - READ_IN_FULL and '"metric"' not in lines[at]:
+            shape = _FREE_NUMBER.sub("", lines[at])
             sightings[shape] += 1
             if sightings[shape] > READ_IN_FULL and sightings[shape] % THINNING:
                 at += 1

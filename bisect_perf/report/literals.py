@@ -26,8 +26,15 @@ def secret_literals(source: str) -> Iterator[str]:
     for node in nodes:
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             yield from secrets.values_on(node.value)
-        for name, value in _named(node):
+        if isinstance(node, ast.List | ast.Tuple) and node.elts and isinstance(node.elts[0], ast.Constant):
+            words = (each.value if isinstance(each, ast.Constant) else "$" for each in node.elts)
+            yield from secrets.values_on(
+                " ".join(word for word in words if isinstance(word, str))
+            )  # a command
+        for name, value in [*_named(node), *_logins(node)]:
             for literal in _literals(value):
+                if name.lower().endswith("authorization"):
+                    yield from secrets.values_on(f"{name}: {_text(literal)}")
                 if secrets.is_secret_literal(name, text := _text(literal)):
                     yield text
                     yield from ("".join(parts) for parts in _QUOTED.findall(_spelling(literal, lines)))
@@ -59,6 +66,16 @@ def _named(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
             if re.search("get|setdefault|env|pop|setattr", _name(function), re.IGNORECASE):
                 defaults += arguments[1:][-1:]
             yield from ((_name(text), each) for text in texts for each in defaults if each is not text)
+
+
+def _logins(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
+    """The second of a pair, as in `auth=(user, password)` or `HTTPBasicAuth(user, password)`."""
+    pairs = [(name, value.elts) for name, value in _named(node) if isinstance(value, ast.Tuple | ast.List)]
+    if isinstance(node, ast.Call):
+        pairs.append((_name(node.func), node.args))
+    for name, values in pairs:
+        if len(values) == 2 and re.search("(auth|authenticate|login|credentials?)$", name, re.IGNORECASE):
+            yield "password", values[1]
 
 
 def _name(node: ast.expr) -> str:

@@ -25,7 +25,7 @@ _EVERYDAY = """
     perf postgres python redis root run runner sandbox secret server service studio test tester testing
     token travis ubuntu unknown user vagrant value vscode will work worker workstation
 """
-_KEPT = {"outcome", "kind", "seeking", "better", "verdict", "purpose"}
+_KEPT = {"outcome", "kind", "seeking", "better", "verdict", "purpose", "ending", "gate"}
 _KEPT |= {"sha256", "finished", "date", "tool_version"}
 _KEPT |= {
     "commit",
@@ -170,7 +170,7 @@ class _Scrubber:
                     self._reference(name): self.text(text, code=True, python=True)
                     for name, text in value.items()
                 }
-            case "values", dict():
+            case "values" | "unmeasured", dict():
                 return {self._reference(name): number for name, number in value.items()}
             case "pins" | "facts" | "output_differences", dict():
                 return {name: self.text(text) for name, text in value.items()}

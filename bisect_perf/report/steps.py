@@ -88,7 +88,9 @@ def movement(data: Measurements, before: str, after: str, effect: Effect, metric
     """The metric with its two medians, where the runs are there to give them."""
     name: Span = "the rate" if metric.name == metric.unit else Code(quantities.metric_name(metric.name))
     first, second = data.side_by_side(before, after, metric.name, as_ends=not isinstance(effect, Culprit))
-    if effect.at_least and any(run.timed_out for side in (before, after) for run in data.runs(side)):
+    if effect.at_least and any(
+        run.timed_out or metric.name in run.unmeasured for side in (before, after) for run in data.runs(side)
+    ):
         return [name, "; the slow side ran into the timeout"]
     if not (first and second) or not _agree(median(first), median(second), effect, metric):
         return [name]

@@ -233,6 +233,7 @@ def _compared(data: Measurements) -> tuple[str, Lines]:
         if len(labels) == 2 and (main := _telling(data, rows)) and main.verdict in ("slower", "faster"):
             where = "" if main.metric == result.metric.name else f" in {quantities.metric_name(main.metric)}"
             title = f"{label} {steps.claim(main, data.metric(main.metric))} than {labels[0]}{where}"
+    lines[:0] = [("Gate", _gate(data))] if result.gate else []
     runs = min(len(data.runs(side)) for side in result.sides)
     method = f"; every side ran {count(runs, 'time')} or more, side by side" if runs else ""
     if not result.comparisons:
@@ -240,6 +241,17 @@ def _compared(data: Measurements) -> tuple[str, Lines]:
     lines += [("Against", [Code(labels[0]), method]), ("Note", prose(result.reason))]
     package = result.package.partition("[")[0]
     return (f"{package}: {title}" if package and package not in title else title), lines
+
+
+def _gate(data: Measurements) -> Line:
+    result = data.result
+    at_the_base = {each.metric for each in result.unmeasured if each.revision == result.sides[0]}
+    if lost := [each for each in result.unmeasured if each.metric not in at_the_base]:
+        names = joined([*map(Code, dict.fromkeys(each.metric for each in lost))], 3)
+        sides = [Code(data.label(side)) for side in (result.sides[0], lost[0].revision)]
+        return ["failed: ", *names, " worked at ", sides[0], ", but at ", sides[1], ": ", lost[0].why]
+    unjudged = f"; {count(len(at_the_base), 'metric')} could not be compared" if at_the_base else ""
+    return [str(result.gate), unjudged]
 
 
 def _telling(data: Measurements, rows: list[Comparison]) -> Comparison | None:

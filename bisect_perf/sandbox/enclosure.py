@@ -90,7 +90,8 @@ class Enclosure:
         else:
             self._beware(finished, has_complained=bool(complaints) and not self._always_complains)
         plain = self.view.plain
-        return replace(finished, stdout=plain(finished.stdout), stderr=plain(finished.stderr)), warden
+        stdout, stderr, *events = map(plain, [finished.stdout, finished.stderr, *finished.events])
+        return replace(finished, stdout=stdout, stderr=stderr, events=events), warden
 
     def _rights(self, invocation: Invocation, *, is_watched: bool) -> Rights:
         usual = self.outside.rights

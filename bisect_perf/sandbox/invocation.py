@@ -16,6 +16,8 @@ class Invocation:
     python: Path  # the environment's interpreter, which argv need not name
     owner: str = ""  # of the files that it creates
     fresh: bool = False  # it gets none of them back
+    most_memory: float | None = None  # bytes, past which it is ended
+    lasts: float | None = None  # seconds, after which it is ended and counts as finished
 
     def hooked(self, folder: Path, variables: Mapping[str, str]) -> "Invocation":
         """With the `sitecustomize` in that folder loaded by each Python that it starts."""

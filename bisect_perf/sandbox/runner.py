@@ -26,12 +26,17 @@ from bisect_perf.sandbox.acts import Act, Decide
 from bisect_perf.sandbox.inside import launcher, together
 from bisect_perf.sandbox.invocation import Invocation
 from bisect_perf.sandbox.syscalls import Listener
+from bisect_perf.sandbox.watch import Watch
 from bisect_perf.system import process
 
 # Inherited by all that a run starts, so that children who left its process group can be found.
 MARK = "PERF_BISECT_RUN"
+# Names a file for what a run tells the tool apart from its output: a kind, a space, a text and a null byte.
+CHANNEL = "PERF_BISECT_CHANNEL"
+MOST_TOLD_BYTES = 64 * 2**20
 MOST_LAUNCHERS = 3
-PROGRESS_SECONDS = 0.25
+LOOK_SECONDS = 0.2
+ADOPTS_ORPHANS = sys.platform == "linux"
 _TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n(?:\s.*\n)++([\w.]+)", re.MULTILINE)
 # Python's and rich's tracebacks, a wrong command line, and pytest's failures.
 _CRASH = re.compile(
@@ -51,6 +56,12 @@ class Finished:
     stdout: str = ""
     stderr: str = ""
     read_input: bool = False
+    out_of_memory: bool = False  # it was ended for that, and has no status
+    is_abridged: bool = False  # the middle of its output was not kept
+    events: Sequence[str] = ()
+
+    def told(self, kind: str) -> list[str]:
+        return [each.partition(" ")[2] for each in self.events if each.startswith(f"{kind} ")]
 
     @property
     def crashed(self) -> bool:
@@ -123,17 +134,18 @@ class Launcher:
         """Until it comes, the run's questions are answered."""
         output, hook, began = self._child.stdout, attention.hook, time.monotonic()
         assert output
-        patience = PROGRESS_SECONDS if attention.on_progress else None
+        next_look = LOOK_SECONDS
         with selectors.DefaultSelector() as selector:
             for source in filter(None, [output, hook, *self._listeners]):
                 selector.register(source, selectors.EVENT_READ)
-            while output not in (ready := [key.fileobj for key, _ in selector.select(patience)]):
+            while output not in (ready := [key.fileobj for key, _ in selector.select(LOOK_SECONDS)]):
                 if hook and hook in ready:
                     hook.answer(attention.decide)
                 elif ready:
                     self._listeners[0].answer(attention.decide, trusted=self._child.pid)
-                if attention.on_progress:
-                    attention.on_progress(time.monotonic() - began)
+                if attention.on_progress and (seconds := time.monotonic() - began) >= next_look:
+                    attention.on_progress(seconds)
+                    next_look = seconds + LOOK_SECONDS
         if not (line := output.readline()):
             raise UserError("The process that starts the runs was killed.", "Run the same command to resume.")
         return line
@@ -143,7 +155,8 @@ class Runner:
     """Runs write their output into `folder`, and any process that they leave in it is theirs."""
 
     def __init__(self, folder: str) -> None:
-        self._folder = folder
+        self._folder, self.channel = folder, Path(folder, "channel")
+        self._has_families = False  # some run had several processes
         self._streams = {name: Path(folder, name) for name in ("stdout", "stderr")}
         self._launchers: dict[Confinement, Launcher] = {}  # the last one used comes last
 
@@ -159,49 +172,77 @@ class Runner:
         if not (argv := _resolved(invocation)):
             return Finished(127, stderr=f"{name}: command not found in this environment")
         log.debug(f"$ {shlex.join(argv)}")
-        env = {**invocation.env, MARK: self._folder}
-        limit = process.within_deadline(timeout)
+        env = {**invocation.env, MARK: self._folder, CHANNEL: str(self.channel)}
+        self.channel.write_bytes(b"")
+        allowed = invocation.lasts or timeout
+        limit = process.within_deadline(allowed)
         request = {"argv": argv, "cwd": str(invocation.cwd), "env": env, "timeout": limit, "stdin": stdin}
         paths = {stream: str(path) for stream, path in self._streams.items()}
-        reply = self._ask(confinement, request | paths, attention)
+        reply, watch = self._ask(confinement, request | paths, attention, invocation.most_memory)
         if "errno" in reply:
             error = OSError(int(reply["errno"]), os.strerror(int(reply["errno"])), reply["filename"])
             if error.errno == errno.ENOEXEC:
                 raise UserError(f"{name} cannot be executed.", "Put `python` before it.")
             raise error
-        if reply["timed_out"] and limit != timeout:
+        if reply["timed_out"] and limit != allowed:
             raise process.Overdue
         stdout, stderr = (
             launcher.unroll(path.read_bytes(), int(reply[stream])).decode(errors="replace")
             for stream, path in self._streams.items()
         )
-        status, timed_out = int(reply["status"]), bool(reply["timed_out"])
-        usage = reply["wall"], reply["cpu"], reply["memory"]
-        return Finished(status, timed_out, *usage, stdout, stderr, bool(reply["read_input"]))
+        with self.channel.open("rb") as file:
+            events = file.read(MOST_TOLD_BYTES).decode(errors="replace").split("\0")[:-1]
+        has_lasted = bool(reply["timed_out"] and invocation.lasts)
+        return Finished(
+            status=0 if watch.has_ended_it or has_lasted else int(reply["status"]),
+            timed_out=bool(reply["timed_out"]) and not has_lasted,
+            wall=reply["wall"],
+            cpu=max(reply["cpu"], watch.cpu),
+            memory=max(reply["memory"], watch.memory),
+            stdout=stdout,
+            stderr=stderr,
+            read_input=bool(reply["read_input"]),
+            out_of_memory=watch.has_ended_it,
+            is_abridged=any(
+                reply[each] > launcher.HEAD_BYTES + launcher.TAIL_BYTES for each in self._streams
+            ),
+            events=events,
+        )
 
     def close(self) -> None:
         while self._launchers:
             self._launchers.popitem()[1].close()
 
     def _ask(
-        self, confinement: Confinement, request: Mapping[str, object], attention: Attention
-    ) -> dict[str, float]:
+        self,
+        confinement: Confinement,
+        request: Mapping[str, object],
+        attention: Attention,
+        most_memory: float | None,
+    ) -> tuple[dict[str, float], Watch]:
         own = self._launchers.pop(confinement, None) or Launcher(confinement)
         self._launchers[confinement] = own
         if len(self._launchers) > MOST_LAUNCHERS:
             self._launchers.pop(next(iter(self._launchers))).close()
-        earlier = set(psutil.pids())
+        counts = not ADOPTS_ORPHANS and (self._has_families or bool(attention.on_progress))
+        earlier, watch = set(psutil.pids()), Watch(own.pid, most_memory, counts=counts)
+
+        def look(seconds: float) -> None:
+            watch.look()
+            if attention.on_progress:
+                attention.on_progress(seconds)
 
         def kill_strays() -> None:
             process.kill_marked(MARK, self._folder, parent=own.pid, folder=self._folder, spared=earlier)
 
         try:
-            return own.ask(request, attention)
+            return own.ask(request, replace(attention, on_progress=look)), watch
         except BaseException:
             kill_strays()  # while their launcher lives to tell them by
             self.close()
             raise
         finally:
+            self._has_families |= watch.processes > 1
             kill_strays()
 
 

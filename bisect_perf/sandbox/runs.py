@@ -137,7 +137,7 @@ class Sandbox:
         finished, warden = enclosure.perform(
             attended, timeout, Role(leaves=state, is_watched=True, on_progress=on_progress)
         )
-        works = not (finished.crashed or finished.timed_out)
+        works = not (finished.crashed or finished.timed_out or finished.out_of_memory)
         if works:
             self._downloads.collect(state)
         seen = enclosure.witness.seen(invocation.python.parent.parent, self._shadows.thinned)
@@ -145,14 +145,14 @@ class Sandbox:
         self._take_input(finished, warden)
         if self._shadows.remove(seen, packages, invocation.argv):
             raise NewTry("the package's checkout was in the way")
-        if not finished.timed_out:
+        if not (finished.timed_out or finished.out_of_memory):
             self._review(invocation, finished, warden, touches)
         self.inputs.add(touches.inputs())
         state.consulted = touches.consulted()
         for place in warden.refused if works else ():
             if place in warden.of("update"):
                 self._note(f"Runs may read {self.view.plain(place)}, but not change it. See --allow-write.")
-        exchange = [str(self.view.exchange)]
+        exchange = [str(self.view.exchange), str(enclosure.runner.channel)]
         changed = [
             each for each in warden.of(*CHANGES) if not (is_bytecode(each) or is_within(each, exchange))
         ]

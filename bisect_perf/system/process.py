@@ -17,6 +17,7 @@ from typing import IO, TypeAlias
 import psutil
 
 from bisect_perf.errors import DiskFull, UserError
+from bisect_perf.excerpts import head_of
 from bisect_perf.observer import log
 
 Child: TypeAlias = "subprocess.Popen[bytes]"
@@ -182,7 +183,7 @@ def check_disk(output: str) -> None:
 
 
 def last_lines(text: str, count: int = 15) -> str:
-    return "\n".join(line[:400] for line in text.strip().splitlines()[-count:])
+    return "\n".join(head_of(line, 400) for line in text.strip().splitlines()[-count:])
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from bisect_perf.result import StoredWorkload
 from bisect_perf.sandbox.invocation import Invocation
 from bisect_perf.sandbox.view import View
 from bisect_perf.workload.code import module_files, read_code
-from bisect_perf.workload.durations.prints import BareDurations
+from bisect_perf.workload.probes import Probes
 from bisect_perf.workload.protocol import Needs, Workload
 from bisect_perf.workload.words import started_by
 
@@ -18,18 +18,18 @@ from bisect_perf.workload.words import started_by
 class CommandWorkload(Workload):
     def __init__(self, words: tuple[str, ...], view: View) -> None:
         self._view, self._words, self._folder = view, words, Path(view.folders[0])
-        started, self.durations = started_by(words, self._folder), BareDurations()
+        started, self.probes = started_by(words, self._folder), Probes(view.exchange)
         modules = [f"import {name}" for name in started.modules if name.isidentifier()]
         entry_points = list(_code_among(started.arguments, self._folder))
         self._code = code = read_code(self._folder, entry_points, [*started.code, *modules])
         # The shell's own `time` is no program.
         timed = words[1 + (words[1:2] == ("-p",)) :] if words[0] == "time" else ()
         argv = timed if timed and timed[0][:1] != "-" else words
-        argv = tuple(self.durations.tagged(word) if word in started.code else word for word in argv)
+        argv = tuple(self.probes.placed(word) if word in started.code else word for word in argv)
         self._argv = view.arguments(argv, code.files.values())
         for name in [] if started.programs or started.modules else entry_points:  # a linter's are input
             if name in code.files and name in map(os.path.normpath, started.arguments):
-                view.script(self._folder / name, code.files[name], self.durations.tagged(code.files[name]))
+                view.script(self._folder / name, code.files[name], self.probes.placed(code.files[name]))
         own = [name for name in started.modules if name not in sys.stdlib_module_names | code.local_names]
         self.needs = Needs(self._folder, code.imports, code.local_names, programs=(*started.programs, *own))
         self.catches = code.catches or any("except" in text for text in started.code)

@@ -9,8 +9,7 @@ from packaging.specifiers import SpecifierSet
 
 from bisect_perf.result import StoredWorkload
 from bisect_perf.sandbox.invocation import Invocation
-from bisect_perf import metrics
-from bisect_perf.workload.durations.prints import BareDurations
+from bisect_perf.workload.probes import Probes
 from bisect_perf.workload.source import ScriptBlock
 from bisect_perf.workload.suites.exchange import Exchange
 
@@ -29,7 +28,7 @@ class Needs:
 
 class Workload(Protocol):
     needs: Needs
-    durations: BareDurations
+    probes: Probes
     catches: bool  # its own code may swallow exceptions
     suite: Exchange | None = None  # where a run can be asked for some of its metrics alone
 
@@ -38,6 +37,3 @@ class Workload(Protocol):
 
     def stored(self) -> StoredWorkload:
         """All that `verify` needs to run it elsewhere."""
-
-    def read_metrics(self, stdout: str, stderr: str, pattern: str) -> dict[str, metrics.Reading]:
-        return metrics.read_metrics(stdout, stderr, pattern)

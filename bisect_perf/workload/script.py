@@ -13,8 +13,8 @@ from bisect_perf.sandbox.view import View
 from bisect_perf.system.cache import file_digest
 from bisect_perf.system.pythons import oldest_that_parses, running_python
 from bisect_perf.workload.code import read_code
-from bisect_perf.workload.durations.prints import BareDurations
 from bisect_perf.workload.pasted import Paste
+from bisect_perf.workload.probes import Probes
 from bisect_perf.workload.protocol import Needs, Workload
 from bisect_perf.workload.source import ScriptBlock, imported_names, read_block, read_source, syntax_error
 
@@ -26,11 +26,11 @@ class ScriptWorkload(Workload):
         self._sha256 = file_digest(self._script)  # as `sha256sum` gives it
         if paste.code != original and script.suffix != ".py":
             self._script, original = self._script.with_name(f"{self._script.name}.py"), ""
-        name, self.durations = self._script.name, BareDurations()
+        name, self.probes = self._script.name, Probes(view.exchange)
         block = read_block(paste.code, name)
         block = replace(block, dependencies=(*block.dependencies, *paste.requirements))
-        self._code = code = read_code(folder, [name], paste.timed_code, {name: paste.code})
-        place = view.script(self._script, original, self.durations.tagged(paste.code))
+        self._code = code = read_code(folder, [name], given={name: paste.code})
+        place = view.script(self._script, original, self.probes.placed(paste.code))
         self._argv = (str(place), *view.arguments(arguments, code.files.values()))
         syntax = _pythons_that_parse(paste.code, block, script)
         self.needs, self.catches = (

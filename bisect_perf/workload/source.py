@@ -5,15 +5,18 @@ import sys
 import tokenize
 import tomllib
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from bisect_perf.errors import UserError
+from bisect_perf.excerpts import head_of
 
 MAX_SOURCE_BYTES = 10_000_000
 
@@ -73,6 +76,21 @@ def _script_blocks(source: str) -> list[str]:
     return blocks
 
 
+class Edit(NamedTuple):
+    line: int
+    column: int  # in bytes, as the syntax tree counts
+    text: str
+    replaced: int = 0
+
+
+def edited(source: str, edits: Iterable[Edit]) -> str:
+    lines = source.encode().split(b"\n")
+    for number, at, text, replaced in sorted(edits, reverse=True):
+        lines[number - 1] = lines[number - 1][:at] + text.encode() + lines[number - 1][at + replaced :]
+    return b"\n".join(lines).decode()
+
+
+@lru_cache(maxsize=1)  # the same text is asked about several times in a row
 def parsed(source: str) -> ast.Module:
     with warnings.catch_warnings(action="ignore"):
         return ast.parse(source)
@@ -83,7 +101,7 @@ def syntax_error(source: str) -> str:
     try:
         parsed(source)
     except SyntaxError as error:
-        return f"line {error.lineno}: {error.msg}\n{(error.text or '').strip()[:200]}"
+        return f"line {error.lineno}: {error.msg}\n{head_of((error.text or '').strip(), 200)}"
     except (RecursionError, MemoryError):
         return "It is nested too deeply."
     return ""

@@ -2,6 +2,7 @@
 
 import pytest
 
+from bisect_perf.errors import UserError
 from bisect_perf.metrics import MAX_METRICS, Reading, read_metrics
 
 
@@ -130,5 +131,19 @@ def test_a_long_log_keeps_a_line_from_its_middle_and_every_phase():
 
 
 def test_only_the_first_metrics_are_kept():
-    found = values("".join(f"case_{n}: 1 ms\n" for n in range(MAX_METRICS + 5)))
-    assert list(found) == [f"case_{n}" for n in range(MAX_METRICS)]
+    lines = [f"case_{n}: 1 ms\n" for n in range(MAX_METRICS + 1)]
+    assert list(values("".join(lines[1:]))) == [f"case_{n}" for n in range(1, MAX_METRICS + 1)]
+    with pytest.raises(UserError, match="the limit is 3,000"):
+        values("".join(lines))
+
+
+@pytest.mark.parametrize(
+    ("line", "names"),
+    [
+        ("POST p50=2.00ms p95=4.00ms  500 req/s", ["POST p50", "POST p95", "POST"]),
+        ("p50 2ms p99.9 4ms 500 rps", ["p50", "p99.9", "requests/s"]),
+        ("p50=2ms p95=4ms req/s=500", ["p50", "p95", "req/s"]),
+    ],
+)
+def test_each_figure_of_a_load_client_has_its_own_name(line, names):
+    assert values(line) == dict(zip(names, [0.002, 0.004, 500], strict=True))

@@ -118,9 +118,9 @@ def test_the_scripts_code_is_left_alone(be, monkeypatch):
 
 def test_a_script_still_parses_without_its_secrets(be):
     result = found()
-    result.workload.files["repro.py"] = f'PASSWORD = "abc"\nlogin("{TOKEN}", "https://me:pw@example.org")\n'
+    result.workload.files["repro.py"] = f'PASSWORD = "abc"\nclone("{TOKEN}", "https://me:pw@example.org")\n'
     script = scrub(result).workload.files["repro.py"]
-    assert script == 'PASSWORD = "*"\nlogin("*", "https://me:*@example.org")\n'.replace("*", REDACTED)
+    assert script == 'PASSWORD = "*"\nclone("*", "https://me:*@example.org")\n'.replace("*", REDACTED)
 
 
 def test_a_secret_in_the_script_goes_even_where_it_reads_as_a_name(be, monkeypatch):

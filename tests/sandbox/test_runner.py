@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from bisect_perf.sandbox.invocation import Invocation
-from bisect_perf.sandbox.runner import Runner, together_on_one_core
+from bisect_perf.sandbox.runner import Confinement, Runner, together_on_one_core
 from bisect_perf.system import process
 
 
@@ -62,6 +62,26 @@ def test_a_child_left_behind_does_not_hold_up_the_run(run):
     finished = run("import subprocess; subprocess.Popen(['sleep', '600']); raise SystemExit(3)", timeout=100)
 
     assert (finished.status, finished.timed_out) == (3, False)
+
+
+@pytest.mark.parametrize("adopts", [True, False])
+@pytest.mark.parametrize("session", [True, False])
+def test_a_server_that_is_never_waited_for_counts(desk, monkeypatch, adopts, session):
+    server = (
+        "import time\nheld = b'x' * 2**27\nwhile time.process_time() < 0.3: pass\nprint(flush=True)\ninput()"
+    )
+    desk.script(
+        "import subprocess as s, sys, time\n"
+        f"p = s.Popen([sys.executable, '-c', {server!r}], stdin=-1, stdout=-1, start_new_session={session})\n"
+        f"p.stdout.readline(), time.sleep({0 if adopts and sys.platform == 'linux' else 2})"
+    )
+    if not adopts:
+        monkeypatch.setattr("bisect_perf.sandbox.runner.ADOPTS_ORPHANS", False)
+        monkeypatch.setattr("bisect_perf.sandbox.guard.Guard.confinement", lambda *_: Confinement())
+
+    finished = desk.sandbox.first_run(desk.invocation(), [], 100, traced=False, on_progress=float).finished
+
+    assert finished.memory > 2**27 and finished.cpu >= 0.25
 
 
 def test_signals_and_bytes_that_are_no_text(run):

@@ -13,11 +13,11 @@ from bisect_perf.builds.recipe import Commit
 from bisect_perf.environments.spec import Package, Pin, Published, Spec, Surroundings
 from bisect_perf.measure.samples.journal import Block, Journal, RunRecord
 from bisect_perf.measure.samples.migration import adopt_journals, earlier_key
+from bisect_perf.metrics import Reading
 from bisect_perf.report.files import load_result
 from bisect_perf.settings import BuildOptions, Settings
 from bisect_perf.system.cache import Cache
 from bisect_perf.system.pythons import Python
-from bisect_perf.metrics import Reading
 
 HERE = Path(__file__).parent
 

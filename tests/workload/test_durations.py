@@ -5,24 +5,32 @@ import time
 
 import pytest
 
-from bisect_perf.workload.durations.prints import BareDurations
 from bisect_perf.metrics import read_metrics
+from bisect_perf.sandbox.runner import CHANNEL, Finished
+from bisect_perf.workload.durations.prints import KIND
+from bisect_perf.workload.probes import Probes
 
 
 @pytest.fixture
-def read(monkeypatch):
+def read(monkeypatch, tmp_path):
     """Each look at a clock finds it 0.25 s later."""
-    ticks = itertools.count(1000, 0.25)
 
-    def read(code, seconds=10):
-        durations, output = BareDurations(), io.StringIO()
-        tagged = durations.tagged(f"import time, timeit\nloss = 0.5\n{code}")
+    def printed(code):
+        ticks, output = itertools.count(1000, 0.25), io.StringIO()
         with monkeypatch.context() as patch, contextlib.redirect_stdout(output):
             patch.setattr(time, "time", lambda: next(ticks))
             patch.setattr(time, "perf_counter_ns", lambda: int(next(ticks) * 1e9))
-            exec(tagged, {})
-        text = durations.with_units(output.getvalue(), seconds)
-        assert "<timed" not in text and tagged.count("\n") == code.count("\n") + 2
+            exec(code, {})
+        return output.getvalue()
+
+    def read(code, seconds=10):
+        probes, code = Probes(tmp_path), f"import time, timeit\nloss = 0.5\n{code}"
+        (channel := tmp_path / "channel").write_text("")
+        monkeypatch.setenv(CHANNEL, str(channel))
+        output = printed(placed := probes.placed(code))
+        assert output == printed(code) and placed.count("\n") == code.count("\n")
+        told = Finished(0, events=channel.read_text().split("\0")).told(KIND)
+        text = probes.durations.with_units(output, told, seconds)
         return {name: each.value for name, each in read_metrics(text, "").items()}
 
     return read
@@ -81,10 +89,10 @@ def test_two_prints_are_two_metrics(read):
     ]
 
 
-def test_a_script_that_names_its_units_runs_unchanged():
+def test_a_script_that_names_its_units_runs_unchanged(tmp_path):
     code = "import time\nt = time.time()\nprint(f'{time.time() - t} s')\nprint('elapsed:', time.time() - t)"
 
-    assert BareDurations().tagged(code) == code
+    assert Probes(tmp_path).placed(code) == code
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from bisect_perf.errors import UserError
-from bisect_perf.options import settings_from
 from bisect_perf.metrics import read_metrics
+from bisect_perf.options import settings_from
 from bisect_perf.workload.pasted import read_paste
 from bisect_perf.workload.words import started_by
 
@@ -86,6 +86,8 @@ def printed(text, name="repro.py"):
         ("# %%\nx = 1\n# %%\n%%timeit\nx + 1\n# %%\nx = 2\n%%time\nx\n", ["%timeit x + 1", "%time x"]),
         ("from IPython import get_ipython\nip = get_ipython()\nip.run_line_magic('time', '1')", ["%time 1"]),
         ("# In[1]:\n\nget_ipython().run_cell_magic('time', '', 'x = 1\\n')\n", ["%time x = 1"]),
+        ("t = %timeit -qo -n1 -r 1 1\n%timeit -v u -t t\nassert u.best", ["%timeit 1", "%timeit t"]),
+        ("%timeit -abs(1)", ["%timeit -abs(1)"]),
         ("%timeit math.sqrt(2)", ["%timeit math.sqrt(2)"]),
         ("In [1]: print('step: 2 ms')\n", ["step"]),
     ],
@@ -140,8 +142,10 @@ def test_a_notebook():
         ("a.ipynb", "[1]", "not a notebook"),
         ("a.ipynb", "{", "not a notebook"),
         ("a.md", "It is slow.\n```\nlib 2.0\n```\n```sh\npip install lib\n```", "no block of Python"),
+        ("a.py", "%time x\n" + "x = 1\n" * 200_000, "over 1 MB"),
         ("a.py", "%%cython\ncdef int x", "cannot run %%cython"),
     ],
+    ids=lambda value: value[:20],
 )
 def test_what_cannot_be_run(name, text, phrase):
     with pytest.raises(UserError, match=phrase):

@@ -13,8 +13,11 @@ from bisect_perf.result import AsvSuite
 from bisect_perf.sandbox.opening import open_sandbox
 from bisect_perf.settings import Settings
 from bisect_perf.system.cache import Cache
+from bisect_perf.workload.command import CommandWorkload
 from bisect_perf.workload.suites.asv import AsvWorkload, read_configuration
-from bisect_perf.workload.suites.exchange import SKIPPED, answers_in
+from bisect_perf.workload.suites.exchange import SKIPPED, Request
+from bisect_perf.workload.suites.outline import Outline
+from bisect_perf.workload.suites.pyperf import PyperfWorkload, uses_pyperf
 from bisect_perf.workload.suites.pytest import PytestWorkload, has_benchmarks, lacks_a_test
 
 ASV = """
@@ -107,15 +110,15 @@ class Project:
         self.sandbox, self._has_run = self._stack.enter_context(opening), False
         self.workload = kind(what, self.sandbox.view)
 
-    def run(self, *wanted):
-        variables = self.workload.suite.variables(wanted) | {"LOG": str(self.log)}
+    def run(self, *wanted, limit=None):
+        variables = self.workload.suite.variables(Request(wanted, limit=limit)) | {"LOG": str(self.log)}
         run = self.workload.invocation(Path(sys.executable), variables)
         if self._has_run:
             done = self.sandbox.run(run, None)
         else:
             done, self._has_run = self.sandbox.first_run(run, [], None, traced=False).finished, True
         assert done.status == 0, done.stdout + done.stderr
-        return answers_in(done.stdout)
+        return self.workload.suite.answers(done)
 
 
 @pytest.fixture
@@ -135,6 +138,7 @@ def test_every_kind_of_asv_benchmark_runs_under_its_own_name(project):
         name.removeprefix("deep.m."): (each.value, each.unit) for name, each in answers.readings.items()
     }
     assert values.pop("time_sleep") >= (0.04, "s") and values.pop("timeraw_sleep") >= (0.01, "s")
+    assert answers.timed_out == ["deep.m.time_hangs"] and values.pop("time_hangs") == (0.25, "s")
     assert values["peakmem_large"][0] > 2e8 and values.pop("peakmem_large")[1] == "B"
     assert values == {
         "Cached.track_total(1, 'a')": (111, "objects"),
@@ -167,6 +171,120 @@ def test_a_pattern_chooses_by_name_and_by_parameter(project):
         ["m.Cached.track_total(2, 'a')", "m.track_untouched"],
         {},
     )
+
+
+def test_asv_benchmarks_get_what_asv_gives_them(project):
+    module = """
+        import os, time
+        from concurrent.futures import ThreadPoolExecutor
+        POOL, CALLS = ThreadPoolExecutor(1), []
+        POOL.submit(int).result()
+        def track_threads():
+            return POOL.submit(len, open(os.environ["ASV_CONF_DIR"] + "/rows").read()).result()
+        def mem_rows():
+            return [0] * 10_000
+        async def time_async(): pass
+        class Jit:
+            warmup_time, number, repeat, timer = 0, 1, 1, CALLS.__len__
+            def time_first(self):
+                CALLS.extend([0] * (1 if CALLS else 7))
+    """
+    project.write({"b/__init__.py": "", "b/m.py": module, "conf/rows": "abc"})
+    project.open(AsvWorkload, AsvSuite(patterns=["."], folder="b", configuration_folder="conf"))
+
+    answers = project.run()
+
+    values = {name: each.value for name, each in answers.readings.items()}
+    assert values.pop("m.mem_rows") >= 80_000 and values == {"m.track_threads": 3, "m.Jit.time_first": 7}
+    assert "never awaits" in answers.unrun["m.time_async"]
+    assert [each.name for each in project.workload.needs.block.dependencies] == ["pympler"]
+
+
+def test_only_modules_that_may_hold_a_wanted_benchmark_are_imported():
+    outline = Outline(
+        {
+            "base": "class _Base:\n    def time_shared(self): pass",
+            "heir": "from .base import _Base\nclass Heir(_Base): pass",
+            "sized": "class A:\n    params = SIZES\n    def time_sum(self, n): pass",
+            "renamed": "def f(): pass\nf.benchmark_name = 'old.time_f'",
+            "helper": "def benchmark_name_from_call(): pass\ndef time_other(): pass",
+        }
+    )
+
+    assert outline.matching(["Heir.time_shared"]) == outline.holding(["heir.Heir.time_shared"]) == ["heir"]
+    assert outline.matching([r"time_sum\(10", "^old"]) == ["renamed", "sized"]
+    assert outline.holding(["sized.A.time_sum(10)", "old.time_f"]) == ["sized", "renamed"]
+    assert len(outline.matching(["1000"])) == 5
+
+
+def test_a_suite_past_the_limit_is_refused(project):
+    module = "def track_n(n): return n\ntrack_n.params = range(3001)"
+    project.write({"b/__init__.py": "", "b/m.py": module})
+    project.open(AsvWorkload, AsvSuite(patterns=["."], folder="b"))
+
+    with pytest.raises(UserError, match="over 3,000"):
+        project.run()
+
+
+def test_pytest_runs_each_kind_of_test_and_outlives_any(project):
+    tests = """
+        import asyncio, os, time, unittest, pytest
+
+        def test_dies(benchmark):
+            os._exit(3)
+
+        @pytest.mark.asyncio
+        @pytest.mark.benchmark
+        async def test_async():
+            await asyncio.sleep(0.01)
+
+        class TestOld(unittest.TestCase):
+            @pytest.mark.benchmark
+            def test_method(self):
+                time.sleep(0.01)
+
+        def test_unawaited(benchmark):
+            benchmark(asyncio.sleep, 1)
+
+        def test_idle(benchmark):
+            pass
+    """
+    project.write({"test_a.py": tests})
+    project.open(PytestWorkload, ("python", "-m", "pytest"))
+
+    answers = project.run()
+
+    assert {name for name, each in answers.readings.items() if each.value >= 0.01} == {
+        "test_async",
+        "test_method",
+    }
+    assert list(answers.unrun) == ["test_dies", "test_unawaited", "test_idle"]
+    assert "pytest-asyncio" in [each.name for each in project.workload.needs.block.dependencies]
+
+
+def test_a_pyperf_script_is_a_suite(project):
+    script = """
+        import pyperf
+        SEEN = []
+        def alone(loops, seconds):
+            SEEN.append(seconds)
+            return loops * seconds * len(set(SEEN))
+        runner = pyperf.Runner()
+        runner.bench_time_func("first", alone, 0.002, inner_loops=2)
+        runner.bench_func("fails", lambda: 1 / 0)
+        runner.bench_time_func("last", alone, 0.5)
+    """
+    project.write({"bench.py": script})
+    project.open(
+        lambda words, view: PyperfWorkload(CommandWorkload(words, view), view), ("python", "bench.py")
+    )
+
+    answers = project.run()
+
+    assert uses_pyperf(project.workload)
+    assert {name: each.value for name, each in answers.readings.items()} == {"first": 0.001, "last": 0.5}
+    assert answers.unrun == {"fails": "ZeroDivisionError: division by zero"}
+    assert list(project.run("last").readings) == ["last"]
 
 
 def test_a_configuration_is_read_as_people_save_it(project):

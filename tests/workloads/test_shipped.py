@@ -10,8 +10,8 @@ import pytest
 from packaging.requirements import Requirement
 from uv import find_uv_bin
 
-from bisect_perf.options import shipped_workloads
 from bisect_perf.metrics import output_difference, read_metrics, rest_of_output
+from bisect_perf.options import shipped_workloads
 
 SCRIPTS = shipped_workloads()
 SMALL = {

@@ -12,6 +12,7 @@ from bisect_perf.builds.project import tree_name
 from bisect_perf.environments.frozen.listing import WHAT_TO_GIVE, Frozen, read_text
 from bisect_perf.environments.spec import Pin
 from bisect_perf.errors import UserError
+from bisect_perf.excerpts import head_of
 from bisect_perf.history.releases import as_version
 from bisect_perf.system.addresses import local_path
 
@@ -49,7 +50,9 @@ def _entry(frozen: Frozen, text: str, path: Path, *, editable: bool) -> tuple[Pi
     try:
         requirement = Requirement(text)
     except InvalidRequirement as error:
-        raise UserError(f"{path} has a line that is not a requirement: {text[:200]}", WHAT_TO_GIVE) from error
+        raise UserError(
+            f"{path} has a line that is not a requirement: {head_of(text, 200)}", WHAT_TO_GIVE
+        ) from error
     name = canonicalize_name(requirement.name)
     if requirement.url:
         return frozen.located(name, requirement.url), requirement.marker

@@ -4,10 +4,10 @@ from typing import Literal
 
 from bisect_perf.environments.spec import Spec
 from bisect_perf.errors import UserError
+from bisect_perf.faults import OUT_OF_MEMORY, Fault
 from bisect_perf.faults import Cause as FaultCause
-from bisect_perf.faults import Fault
 from bisect_perf.investigation.context import Context
-from bisect_perf.measure.executors.whole import NO_BENCHMARK
+from bisect_perf.measure.executors.recording import NO_BENCHMARK
 from bisect_perf.workload.protocol import Needs
 
 Cause = FaultCause | Literal["hopeless"]
@@ -57,10 +57,14 @@ def _next_steps(spec: Spec, context: Context) -> list[str]:
         )
     if steps:
         return steps
+    if _has_none_to_run(fault) and "it took over" in fault.details:
+        return ["Each timed out. Raise its timeout, or pass --timeout."]
     if _has_none_to_run(fault):
         return [
             "None fits, or all are skipped. --asv takes a regular expression for part of module.Class.method."
         ]
+    if fault.summary == OUT_OF_MEMORY:
+        return ["If it never ends, add --run-for 5s. Otherwise make it smaller, or close other programs."]
     if fault.cause == "name":
         undefined = f"The code uses {fault.undefined_name} without defining it."
         return [f"{undefined} Add the import or the lines that were left out."]

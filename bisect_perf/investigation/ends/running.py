@@ -120,6 +120,13 @@ def _note_oddities(specs: Sequence[Spec], runs: Sequence[RunRecord], context: Co
         context.notes.add(
             f"The workload always exits with status {status} and no traceback, which counts as normal.{said}"
         )
+    if runs[0].is_endless:
+        until = (
+            f"{runs[0].rounds:,} rounds of its endless loop"
+            if runs[0].rounds
+            else f"{context.settings.run_for:g} s"
+        )
+        context.notes.add(f"Each run is ended after {until}, and judged by its memory.")
     for spec, run in zip(specs, runs, strict=True):
         _note_unrun(spec, run, runs, context.notes)
     raised = [set(context.measurer.cold_runs[spec.id].exceptions) for spec in specs]
@@ -132,6 +139,8 @@ def _note_unrun(spec: Spec, run: RunRecord, runs: Sequence[RunRecord], notes: No
     """What is skipped everywhere is meant so."""
     by_reason: dict[str, list[str]] = {}
     for name, why in run.unrun.items():
+        if name in run.readings and not all(name in other.bounded for other in runs):
+            continue  # it timed out, which is judged
         if why != SKIPPED or any(name in other.readings for other in runs):
             by_reason.setdefault(why, []).append(name)
     for why, names in list(by_reason.items())[:MOST_LISTED]:

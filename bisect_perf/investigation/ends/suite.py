@@ -91,7 +91,14 @@ def _configured(given: Settings, file: Path, top: Path) -> Settings:
     configuration = read_configuration(file)
     top = top if top in configuration.folder.parents else configuration.folder.parent
     folder = configuration.folder.relative_to(top).as_posix()
-    suite = AsvSuite(patterns=given.asv.patterns, folder=folder, timeout=configuration.timeout)
+    beside = "/".join(file.parent.relative_to(top).parts) if file.is_relative_to(top) else ""
+    suite = AsvSuite(
+        patterns=given.asv.patterns,
+        folder=folder,
+        timeout=configuration.timeout,
+        project=configuration.project,
+        configuration_folder=beside,
+    )
     return replace(given, asv=suite, directory=top, variables={**configuration.variables, **given.variables})
 
 

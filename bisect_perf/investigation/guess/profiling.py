@@ -14,6 +14,7 @@ from bisect_perf.measure.executors.whole import WholeRuns
 from bisect_perf.measure.measurer import Measurer
 from bisect_perf.result import BUILT_IN, FunctionGrowth
 from bisect_perf.sandbox.invocation import Invocation
+from bisect_perf.workload.suites.exchange import Request
 
 BENCHMARK_SECONDS = 0.05  # for which a suite's benchmark is called
 
@@ -46,5 +47,8 @@ class LocalProfiler:
 
         aim = Aim(1 if lead.ratio > 1 else -1, metric not in BUILT_IN and "import" not in metric.lower())
         with executor.observer.busy("Profiling"), executor.cache.timing():
-            before, after = (executor.invocation(each, [metric], calls) for each in (lead.before, lead.after))
+            before, after = (
+                executor.invocation(each, Request([metric], calls), usual)
+                for each in (lead.before, lead.after)
+            )
             yield Pair(before, after, run, usual.seconds, aim, executor.sandbox.view.exchange)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from bisect_perf.environments.environment import Environment
+from bisect_perf.faults import OUT_OF_MEMORY
 from bisect_perf.measure.samples.journal import RunRecord
 
 
@@ -48,6 +49,9 @@ class Plan:
             deciding = (known.get(name) or record.readings.get(name) for name in self.metrics[:1])
             if any(not each or each.kind not in ("duration", "rate") for each in deciding):
                 record.failure = f"timed out after {record.seconds:.0f} s"
+        elif record.out_of_memory:
+            if self.reference is None or any(name != "memory" for name in self.metrics[:1]):
+                record.failure = OUT_OF_MEMORY
         elif self.normal and record.status != self.normal.status:
             usual = f", not {self.normal.status} as the ends do" if self.normal.status else ""
             record.failure = f"exited with status {record.status}{usual}"

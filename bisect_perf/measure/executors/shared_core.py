@@ -9,9 +9,9 @@ import psutil
 from bisect_perf.measure.executors.plan import Normal, Plan
 from bisect_perf.measure.executors.whole import WholeRuns
 from bisect_perf.measure.samples.journal import RunRecord
+from bisect_perf.metrics import Reading
 from bisect_perf.sandbox.runner import Finished
 from bisect_perf.search.sampler import SHARED_CORE
-from bisect_perf.metrics import Reading
 
 ONE_THREAD = 1.1  # the most CPU time per second of wall time
 
@@ -31,7 +31,7 @@ class SharedCore:
     def run_block(self, plan: Plan) -> list[RunRecord]:
         """They have no readings unless all went well."""
         whole, count = self.whole, len(plan.environments)
-        invocations = list(map(whole.invocation, plan.environments))
+        invocations = [whole.planned(each, plan)[0] for each in plan.environments]
         whole.observer.activity(f"Timing {', '.join(each.spec.label for each in plan.environments)} at once")
 
         def run(_: str) -> tuple[Finished, list[tuple[int, float]]]:

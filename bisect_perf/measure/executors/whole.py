@@ -1,7 +1,7 @@
 """Whole runs, one after another."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +12,9 @@ from bisect_perf.errors import UserError
 from bisect_perf.faults import Fault
 from bisect_perf.machine.crowding import Crowding
 from bisect_perf.machine.pacing import Pacer
+from bisect_perf.measure.executors.ending import made_to_end
 from bisect_perf.measure.executors.plan import Plan
+from bisect_perf.measure.executors.recording import record_of
 from bisect_perf.measure.samples.journal import RunRecord
 from bisect_perf.observer import Observer
 from bisect_perf.result import BUILT_IN
@@ -23,11 +25,9 @@ from bisect_perf.sandbox.witness import Seen
 from bisect_perf.settings import Settings
 from bisect_perf.system.cache import Cache
 from bisect_perf.system.process import last_lines
-from bisect_perf.metrics import Reading, rest_of_output
 from bisect_perf.workload.protocol import Workload
-from bisect_perf.workload.suites.exchange import answers_in
+from bisect_perf.workload.suites.exchange import Request
 
-NO_BENCHMARK = "runs no benchmark"
 DRAW = "new state of "
 _USE_ITS_OWN = "Add --with and the package that provides the command, and name the command without a path."
 
@@ -44,14 +44,28 @@ class WholeRuns:
     wait_for_quiet: Callable[[], object]  # returns once the tool's own background work has ended
     crowding: Crowding
 
-    def invocation(self, environment: Environment, metrics: Sequence[str] = (), calls: int = 0) -> Invocation:
-        """Of a suite, it runs only the benchmarks among `metrics`, if any are."""
-        surroundings = environment.spec.surroundings
-        variables = {**self.settings.variables, **dict(surroundings.variables)}
+    def invocation(
+        self, environment: Environment, request: Request, reference: RunRecord | None
+    ) -> Invocation:
+        """`request` is for a suite. `reference` is the first revision's run."""
+        spec, settings = environment.spec, self.settings
+        variables = {**settings.variables, **dict(spec.surroundings.variables)}
         if suite := self.workload.suite:
-            variables |= suite.variables([name for name in metrics if name not in BUILT_IN], calls)
+            wanted = [name for name in request.wanted if name not in BUILT_IN]
+            revision = spec.commit.hash if spec.commit else spec.label
+            variables |= suite.variables(
+                replace(request, wanted=wanted, given_timeout=settings.timeout, revision=revision)
+            )
         invocation = self.workload.invocation(environment.venv.python, variables)
-        return replace(invocation, owner=environment.spec.id, fresh=surroundings.fresh)
+        invocation = replace(invocation, owner=spec.id, fresh=spec.surroundings.fresh)
+        return made_to_end(
+            invocation, reference, settings.run_for, has_loop=self.workload.probes.has_endless_loop
+        )
+
+    def planned(self, environment: Environment, plan: Plan) -> tuple[Invocation, float | None]:
+        """With its timeout. A suite applies that to each benchmark, so that one does not cost the others."""
+        invocation = self.invocation(environment, Request(plan.metrics, limit=plan.timeout), plan.reference)
+        return invocation, None if self.workload.suite else plan.timeout
 
     def run_block(self, plan: Plan) -> list[RunRecord]:
         order = [environment.spec.id for environment in plan.environments]
@@ -110,26 +124,25 @@ class WholeRuns:
         return attempts
 
     def _drawing(self, environment: Environment, plan: Plan) -> RunRecord:
-        record = self._record(
-            self.sandbox.draw(self.invocation(environment, plan.metrics), plan.timeout), plan
-        )
+        record = self._record(self.sandbox.draw(*self.planned(environment, plan)), plan)
         record.is_draw = record.left_state = True
         return record
 
     def _timed(self, environment: Environment, plan: Plan, cut: float | None, drawn: bool) -> RunRecord:
-        limit = min(filter(None, (cut, plan.timeout)), default=None)
-        finished = self.sandbox.run(self.invocation(environment, plan.metrics), limit, drawn=drawn)
+        invocation, timeout = self.planned(environment, plan)
+        limit = min(filter(None, (cut, timeout)), default=None)
+        finished = self.sandbox.run(invocation, limit, drawn=drawn)
         record = self._record(finished, plan)
-        if record.timed_out and limit != plan.timeout:
+        if record.timed_out and limit != timeout:
             record.timed_out, record.cut, record.readings = False, True, {}
         return record
 
     def _watched(self, environment: Environment, plan: Plan) -> RunRecord:
-        invocation, package = self.invocation(environment, plan.metrics), environment.package
+        (invocation, timeout), package = self.planned(environment, plan), environment.package
         watched = self.sandbox.first_run(
             invocation,
             environment.under_test,
-            plan.timeout,
+            timeout,
             traced=self.workload.catches,
             on_progress=plan.on_progress,
         )
@@ -139,7 +152,7 @@ class WholeRuns:
         record.inputs = self.sandbox.inputs.new_digests()
         record.left_state = watched.left_state and not (invocation.fresh or record.is_a_suites)
         record.is_read_only = watched.is_read_only and not (
-            record.failure or record.timed_out or record.is_a_suites
+            record.failure or record.timed_out or record.is_a_suites or record.is_endless
         )
         record.exceptions = (
             [] if self.workload.suite else sorted(seen.of("raised") or finished.printed_exceptions)
@@ -180,31 +193,7 @@ class WholeRuns:
                 )
 
     def _record(self, finished: Finished, plan: Plan) -> RunRecord:
-        started = max(0, self.elapsed() - finished.wall)
-        record = RunRecord(position=0, started=started, seconds=finished.wall, timed_out=finished.timed_out)
-        if finished.status and not finished.timed_out:
-            record.status = finished.status
-            record.details = last_lines(finished.stderr) or last_lines(finished.stdout)
-        if finished.crashed:
-            record.failure = finished.describe_failure()
-            return record
-        if self.workload.suite and (answers := answers_in(finished.stdout)):
-            record.readings, record.unrun = answers.readings, answers.unrun
-            if not (answers.readings or plan.metrics or finished.timed_out):
-                record.failure, record.details = NO_BENCHMARK, answers.details
-            if self.settings.metric.lower() not in BUILT_IN:
-                return record
-        else:  # what a run printed before it hung was measured all the same
-            pattern = self.settings.metric_pattern
-            stdout = self.workload.durations.with_units(finished.stdout, max(finished.wall, finished.cpu))
-            record.readings = self.workload.read_metrics(stdout, finished.stderr, pattern)
-            record.output = rest_of_output(stdout)
-        record.readings |= {
-            "wall": Reading(finished.wall, "s", "lower"),
-            "cpu": Reading(finished.cpu, "s", "lower"),
-            "memory": Reading(finished.memory, "B", "lower"),
-        }
-        return record
+        return record_of(finished, plan, self.workload, self.settings, self.elapsed())
 
 
 def _unproven(environment: Environment, invocation: Invocation, seen: Seen) -> UserError:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from statistics import median
 
 from bisect_perf.measure.samples.journal import SECOND, TOGETHER, WARM_UP, RunRecord
-from bisect_perf.result import Sample
 from bisect_perf.metrics import output_difference
+from bisect_perf.result import Sample
 
 OUTPUTS_KEPT, FINISHED_KEPT, DURATIONS_KEPT = 6, 5, 20
 
@@ -43,6 +43,7 @@ class Book:
                     values={}
                     if record.failure
                     else {name: each.value for name, each in record.readings.items()},
+                    unmeasured=record.endings,
                     failed=bool(record.failure),
                     timed_out=record.timed_out,
                     cut=record.cut,

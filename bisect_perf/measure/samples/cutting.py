@@ -38,7 +38,7 @@ def as_a_run(
         return Run(typical_costs(finished), cut_at=record.seconds)
     costs = typical_costs([record])
     if not record.timed_out:
-        return Run(costs)
+        return Run(costs, frozenset(record.bounded))
     # A time that it never got to print is taken to have grown like the whole run.
     unprinted = [name for name in metrics if name not in costs and name in reference.readings]
     bounds = {name: reference.readings[name].cost * record.seconds / reference.seconds for name in unprinted}

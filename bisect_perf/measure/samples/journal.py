@@ -16,9 +16,10 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from bisect_perf.measure.samples.question import inherited_variables
-from bisect_perf.result import Conditions
-from bisect_perf.system.cache import Cache
 from bisect_perf.metrics import Reading
+from bisect_perf.result import Conditions, Ending
+from bisect_perf.system.cache import Cache
+from bisect_perf.workload.suites.exchange import SKIPPED
 
 WARM_UP, SECOND = "warm-up", "second"  # the purposes of first and second runs, which do not count
 TOGETHER = "together"
@@ -53,6 +54,10 @@ class RunRecord(BaseModel):
     seconds: float
     readings: dict[str, Reading] = {}
     unrun: dict[str, str] = {}  # why, for each of a suite's benchmarks that gave none
+    bounded: list[str] = []  # the metrics that were ended unfinished, so that a reading is a lower bound
+    out_of_memory: bool = False
+    rounds: int = 0  # of its endless loop
+    is_abridged: bool = False  # the middle of its output was not read
     failure: str = ""
     details: str = ""
     lacks_metric: bool = False  # and so failed
@@ -67,6 +72,18 @@ class RunRecord(BaseModel):
     left_state: bool = False
     is_read_only: bool = False  # it finished, and wrote no file
     inputs: dict[str, str] = {}  # digests of the files that no earlier run read
+
+    @property
+    def endings(self) -> dict[str, Ending]:
+        """Of its benchmarks that were not measured."""
+        return {
+            name: "timed out" if name in self.bounded else "left out" if why == SKIPPED else "failed"
+            for name, why in self.unrun.items()
+        }
+
+    @property
+    def is_endless(self) -> bool:
+        return "memory" in self.readings and self.readings["memory"].is_fitted
 
     @property
     def is_a_suites(self) -> bool:

@@ -27,7 +27,7 @@ def earlier_key(
     question = {name: getattr(given, name) for name in _SETTINGS.split()} | _CONSTANTS
     question |= {"build": spelt(given.build), "script": None, "command_line": None}
     question |= {"fresh": True} if given.fresh else {}
-    question |= {"asv": given.asv.model_dump()} if given.asv else {}
+    question |= {"asv": given.asv.model_dump(include={"patterns", "folder", "timeout"})} if given.asv else {}
     inherited = {
         name: value
         for name, value in os.environ.items()

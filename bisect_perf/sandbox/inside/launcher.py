@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import resource
 import select
 import signal
 import sys
@@ -49,6 +50,28 @@ def kill_group(leader: int) -> None:
         pass
 
 
+def children() -> list[int]:
+    """Empty where the system does not list them."""
+    try:
+        with open(f"/proc/self/task/{os.getpid()}/children") as file:
+            return list(map(int, file.read().split()))
+    except OSError:
+        return []
+
+
+def end_orphans(leader: int) -> list[resource.struct_rusage]:
+    """What each used that the run did not wait for, such as a server. Linux hands those to this process."""
+    used = []
+    while True:
+        listed = children()
+        try:
+            for pid in listed:
+                os.kill(pid, signal.SIGKILL)
+            used.append(os.wait4(-1 if listed else -leader, 0)[2])
+        except (ChildProcessError, PermissionError):
+            return used
+
+
 def run_once(line: str, child_ended: int) -> dict[str, float]:
     request = json.loads(line)
     out, err = Capture(request["stdout"]), Capture(request["stderr"])
@@ -69,7 +92,7 @@ def run_once(line: str, child_ended: int) -> dict[str, float]:
     )
     os.chdir("/")  # a process that stays in the sandbox is taken for a run's
     streams = {out.read_end: out, err.read_end: err}
-    limit, timed_out = request["timeout"], False
+    limit, timed_out, used = request["timeout"], False, []
     try:
         while True:
             left = None if timed_out or limit is None else start + limit - time.perf_counter()
@@ -82,6 +105,8 @@ def run_once(line: str, child_ended: int) -> dict[str, float]:
                 ended = -1
                 while ended not in (0, pid):  # orphans come here too
                     ended, status, usage = os.wait4(-1, os.WNOHANG)
+                    if ended:
+                        used.append(usage)
                 if ended:
                     wall = time.perf_counter() - start
                     break
@@ -89,6 +114,7 @@ def run_once(line: str, child_ended: int) -> dict[str, float]:
                 streams[stream].take()
     finally:
         kill_group(pid)
+    used += end_orphans(pid)
     for capture in (out, err):
         os.close(capture.write_end)
         for _ in range(64):  # a child that left the group may write for ever
@@ -103,8 +129,8 @@ def run_once(line: str, child_ended: int) -> dict[str, float]:
         "status": -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status),
         "timed_out": timed_out,
         "wall": wall,
-        "cpu": usage.ru_utime + usage.ru_stime,
-        "memory": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
+        "cpu": sum(each.ru_utime + each.ru_stime for each in used),
+        "memory": max(each.ru_maxrss for each in used) * (1 if sys.platform == "darwin" else 1024),
         "stdout": out.size,
         "stderr": err.size,
     }

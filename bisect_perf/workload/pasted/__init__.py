@@ -1,7 +1,6 @@
 """From whatever a person would paste into an issue to a plain script."""
 
 import re
-import textwrap
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +9,8 @@ from packaging.requirements import Requirement
 from bisect_perf.errors import UserError
 from bisect_perf.workload.pasted.cells import PROMPT, issue_cells, notebook_cells, transcript_cells
 from bisect_perf.workload.pasted.magics import as_script, helpers
-from bisect_perf.workload.pasted.omitted import omitted_imports, with_imports
+from bisect_perf.workload.pasted.omitted import omitted_imports
+from bisect_perf.workload.pasted.text import shielded, unshielded, with_head
 from bisect_perf.workload.source import syntax_error
 
 _FENCE = re.compile(r"^ {0,3}(```|~~~)", re.MULTILINE)
@@ -26,7 +26,6 @@ _VERSION = re.compile(
 class Paste:
     code: str
     requirements: tuple[Requirement, ...] = ()  # from its `pip install` lines
-    timed_code: tuple[str, ...] = ()  # which the script holds as strings
     is_a_strangers: bool = False
     versions: tuple[str, ...] = ()  # in an issue's text
     added_imports: tuple[str, ...] = ()
@@ -39,8 +38,12 @@ class Paste:
 def read_paste(text: str, path: Path) -> Paste:
     """A whole script comes back as it is, and so does what is in no known form."""
     paste = _converted(text, path)
-    imports = omitted_imports([paste.own_code, *paste.timed_code])
-    return replace(paste, code=with_imports(paste.code, imports), added_imports=tuple(imports))
+    imports = omitted_imports(paste.code)
+    return replace(
+        paste,
+        code=with_head(paste.code, "".join(f"{line}\n" for line in imports)),
+        added_imports=tuple(imports),
+    )
 
 
 def _converted(text: str, path: Path) -> Paste:
@@ -48,7 +51,7 @@ def _converted(text: str, path: Path) -> Paste:
     if suffix == ".ipynb" or (text.lstrip().startswith("{") and '"nbformat"' in text):
         return Paste(*as_script(notebook_cells(text, path.name)))
     is_python = not syntax_error(text)
-    if suffix in (".md", ".markdown") or (_FENCE.search(text) and not is_python):
+    if suffix in (".md", ".markdown") or (not is_python and _FENCE.search(shielded(text))):
         cells, prose = issue_cells(text)
         if not as_script(cells)[0].strip():
             raise UserError(
@@ -56,10 +59,12 @@ def _converted(text: str, path: Path) -> Paste:
                 "Save the code as a script, or put a command after --.",
             )
         return Paste(*as_script(cells), True, tuple(dict.fromkeys(_VERSION.findall(prose)))[:12])
-    if _SPELT_OUT.search(text):  # as in a notebook that was exported
-        return Paste(*as_script([_SHELL_ITSELF.sub("", _SPELT_OUT.sub(r"\1get_ipython().\2", text))]))
+    if "_magic(" in text and _SPELT_OUT.search(code := shielded(text)):  # as in a notebook that was exported
+        return Paste(
+            *as_script([unshielded(_SHELL_ITSELF.sub("", _SPELT_OUT.sub(r"\1get_ipython().\2", code)))])
+        )
     if is_python and not PROMPT.match(text.lstrip()):
         return Paste(text)
-    paste = Paste(*as_script(transcript_cells(textwrap.dedent(text))))
+    paste = Paste(*as_script(transcript_cells(text)))
     is_session = PROMPT.search(text) or re.search(r"^\s*[%!]", text, re.MULTILINE)
     return paste if is_session or not syntax_error(paste.code) else Paste(text)

@@ -9,6 +9,7 @@ from getopt import GetoptError, getopt
 
 from bisect_perf.errors import UserError
 from bisect_perf.workload.pasted.magics import as_script
+from bisect_perf.workload.pasted.text import shielded, unshielded
 from bisect_perf.workload.source import syntax_error
 
 PROMPT = re.compile(r"^ *(?:In ?\[[\d ]*\]:|>>>)(?: |$)", re.MULTILINE)
@@ -28,10 +29,11 @@ _SHELL_LINE = re.compile(
 
 def transcript_cells(text: str) -> list[str]:
     """Without its prompts, its old output and what failed then. Text with no prompt is one cell."""
-    head, *entries = PROMPT.split(text)
-    head = "\n".join(line for line in head.split("\n") if not _OLD_TIMING.fullmatch(line))
-    parts = [] if entries and syntax_error(head) else _NEW_CELL.split(head)
-    cells = [part for part in parts if part.strip()]
+    text = textwrap.dedent(text) if re.match(r"\n*[ \t]", text) else text
+    head, *entries = PROMPT.split(text) if PROMPT.search(shielded(text)) else [text]
+    head = "\n".join(line for line in shielded(head).split("\n") if not _OLD_TIMING.fullmatch(line))
+    parts = [] if entries and syntax_error(unshielded(head)) else _NEW_CELL.split(head)
+    cells = [unshielded(part) for part in parts if part.strip()]
     for entry in entries:
         first, *rest = entry.split("\n")
         lines = [first]
@@ -65,18 +67,22 @@ def issue_cells(text: str) -> tuple[list[str], str]:
     blocks: list[tuple[bool, list[str]]] = []  # with whether it is surely code
     tokens = MarkdownIt().disable("html_block").parse(text)
     for token in (each for each in tokens if each.type in ("fence", "code_block")):
-        label, content = "".join(token.info.split()[:1]), textwrap.dedent(token.content)
+        label, content = "".join(token.info.split()[:1]), token.content
         is_labelled = bool(_PYTHON_LABEL.fullmatch(label))
         if not (is_labelled or _SHELL_LABEL.fullmatch(label)):
             continue
         cells = transcript_cells(content)
         if _does_something(cells):
             is_sure = (
-                is_labelled or PROMPT.search(content) or re.search(r"(?m)^(from \S+ )?import |^%", content)
+                is_labelled or PROMPT.search(content) or re.search(r"(?m)^ *((from \S+ )?import |%)", content)
             )
             blocks.append((bool(is_sure), cells))
         else:
-            blocks += [(True, [cell]) for cell in map(_shell_cell, _SHELL_LINE.findall(content)) if cell]
+            blocks += [
+                (True, [cell])
+                for cell in map(_shell_cell, _SHELL_LINE.findall(textwrap.dedent(content)))
+                if cell
+            ]
     has_sure = any(is_sure and as_script(cells)[0].strip() for is_sure, cells in blocks)
     kept = dict.fromkeys(tuple(cells) for is_sure, cells in blocks if is_sure or not has_sure)
     prose = "\n".join(token.content for token in tokens if token.type == "inline")
@@ -90,7 +96,7 @@ def _is_output(line: str) -> bool:
 def _does_something(cells: list[str]) -> bool:
     """Unlike a list of versions, or output that happens to parse."""
     try:
-        code, requirements, _ = as_script(cells)
+        code, requirements = as_script(cells)
     except UserError:
         return True  # which is then told
     if syntax_error(code):

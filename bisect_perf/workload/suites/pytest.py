@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -34,6 +35,13 @@ _OPTIONS = (
     ),
     *("--benchmark-enable", f"--benchmark-max-time={SAMPLE_SECONDS}", "--benchmark-min-rounds=2"),
 )
+# What shows that tests need each. Without it they would be skipped, or never awaited.
+_PLUGINS = {
+    "pytest-codspeed": re.compile("pytest_codspeed"),
+    "pytest-asyncio": re.compile(r"mark\.asyncio|pytest_asyncio|asyncio_mode"),
+    "anyio": re.compile(r"mark\.anyio"),
+    "pytest-trio": re.compile(r"mark\.trio|trio_mode"),
+}
 _TURN_BENCHMARKS_OFF = ("PYTEST_ADDOPTS", "PYTEST_XDIST_WORKER")
 _KEPT_OPTION = re.compile(r"--import-mode[= \"',]+(\w+)")
 
@@ -93,10 +101,10 @@ class PytestWorkload(CommandWorkload):
         self._given, arguments = words, pytest_arguments(words) or ()
         start, folder = len(words) - len(arguments), Path(view.folders[0])
         super().__init__((*words[:start], *_OPTIONS, *_import_mode(folder), *arguments), view)
-        self.suite, self.catches = Exchange(view, {}), False
-        # Tests that import it for a type may skip themselves where it is missing.
-        has_codspeed = any("pytest_codspeed" in text for text in _sources(arguments, folder))
-        names = ["pytest", "pytest-benchmark", *["pytest-codspeed"] * has_codspeed]
+        self.suite, self.catches = Exchange(view), False
+        texts = [*_sources(arguments, folder), *_configurations(folder)]
+        plugins = [name for name, sign in _PLUGINS.items() if any(map(sign.search, texts))]
+        names = ["pytest", "pytest-benchmark", *plugins]
         block = ScriptBlock(dependencies=tuple(map(Requirement, names)))
         self.needs = replace(self.needs, block=block)
 
@@ -105,21 +113,19 @@ class PytestWorkload(CommandWorkload):
         plain = super().invocation(python, variables)
         search_path = os.pathsep.join(filter(None, [plain.env.get("PYTHONPATH"), str(self.suite.folder)]))
         inherited = {name: value for name, value in plain.env.items() if name not in _TURN_BENCHMARKS_OFF}
-        return replace(plain, env={**inherited, "PYTHONPATH": search_path})
+        watcher = (sys.executable, "-I", "-S", str(self.suite.folder / "perf_bisect_suite.py"))
+        return replace(plain, argv=(*watcher, *plain.argv), env={**inherited, "PYTHONPATH": search_path})
 
     def stored(self) -> StoredWorkload:
         return super().stored().model_copy(update={"arguments": list(self._given)})
 
 
+def _configurations(folder: Path) -> list[str]:
+    names = ("pytest.toml", "pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
+    return [(folder / name).read_text(errors="replace") for name in names if (folder / name).is_file()]
+
+
 def _import_mode(folder: Path) -> list[str]:
     """The one of the project's options without which its tests may not load."""
-    files = (
-        folder / name for name in ("pytest.toml", "pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
-    )
-    modes = (
-        mode
-        for file in files
-        if file.is_file()
-        for mode in _KEPT_OPTION.findall(file.read_text(errors="replace"))
-    )
-    return [f"--import-mode={mode}" for mode in islice(modes, 1)]
+    modes = [mode for text in _configurations(folder) for mode in _KEPT_OPTION.findall(text)]
+    return [f"--import-mode={mode}" for mode in modes[:1]]

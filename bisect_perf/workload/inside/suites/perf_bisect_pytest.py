@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -9,12 +10,13 @@ from contextlib import nullcontext
 from typing import Any
 
 import pytest
-from perf_bisect_suite import request, tell
+from perf_bisect_suite import MOST_BENCHMARKS, NEVER_AWAITED, begin, events, request, settled, tell
 
 FIXTURES = ("benchmark", "codspeed_benchmark")
 WANTED, CALLS = request()["wanted"], request()["calls"]
 NAMES: dict[str, str] = {}  # by node
-FACTS: dict[str, dict[str, object]] = {}
+FACTS: dict[str, dict[str, object]] = {}  # by name, until its test is torn down
+FEWEST_CALLS = 4  # that pytest-benchmark makes
 
 
 def pytest_addoption(parser: Any) -> None:
@@ -25,10 +27,17 @@ def pytest_addoption(parser: Any) -> None:
 
 def pytest_configure(config: Any) -> None:
     config.addinivalue_line("markers", "codspeed_benchmark: the whole test is a benchmark")
+    fixture: Any = sys.modules["pytest_benchmark.fixture"]
     if CALLS:  # it would turn off the profiler
-        sys.modules["pytest_benchmark.fixture"].__dict__["PauseInstrumentation"] = lambda *_, **__: (
-            nullcontext()
-        )
+        fixture.PauseInstrumentation = lambda *_, **__: nullcontext()
+    make_runner = fixture.BenchmarkFixture._make_runner
+
+    def refusing_coroutines(self: Any, function: Any, *rest: Any) -> Any:
+        if inspect.iscoroutinefunction(function):
+            raise TypeError(NEVER_AWAITED)
+        return make_runner(self, function, *rest)
+
+    fixture.BenchmarkFixture._make_runner = refusing_coroutines
 
 
 @pytest.fixture  # type: ignore[untyped-decorator, unused-ignore]
@@ -59,16 +68,28 @@ def pytest_collection_modifyitems(items: list[Any]) -> None:
             item.fixturenames = [*item.fixturenames, "benchmark"]
             item.is_timed_whole = True
     if benchmarks:
-        items[:] = [item for item in benchmarks if not WANTED or NAMES[item.nodeid] in WANTED]
+        done = settled(events())  # by a process that one of them brought down
+        wanted = (item for item in benchmarks if not WANTED or NAMES[item.nodeid] in WANTED)
+        items[:] = [item for item in wanted if NAMES[item.nodeid] not in done]
 
 
-@pytest.hookimpl(tryfirst=True)  # type: ignore[untyped-decorator, unused-ignore]
-def pytest_pyfunc_call(pyfuncitem: Any) -> bool | None:
-    if not hasattr(pyfuncitem, "is_timed_whole"):
-        return None
-    arguments = {name: pyfuncitem.funcargs[name] for name in pyfuncitem._fixtureinfo.argnames}
-    pyfuncitem.funcargs["benchmark"](pyfuncitem.obj, **arguments)
-    return True
+def pytest_collection_finish(session: Any) -> None:
+    if NAMES:
+        tell("", found=[[NAMES[item.nodeid]] for item in session.items])
+        if len(session.items) > MOST_BENCHMARKS:
+            session.items.clear()
+
+
+@pytest.hookimpl(hookwrapper=True)  # type: ignore[untyped-decorator, unused-ignore]
+def pytest_runtest_protocol(item: Any) -> Iterator[None]:
+    if not (name := NAMES.get(item.nodeid)):
+        yield
+        return
+    if hasattr(item, "is_timed_whole"):  # as pytest-codspeed does, so that plugins and unittest run it
+        item.runtest = lambda run=item.runtest: item.funcargs["benchmark"](run)
+    begin(name, FEWEST_CALLS)
+    yield
+    tell(name, **FACTS.pop(name, {"failed": "it never calls its benchmark fixture"}))
 
 
 @pytest.hookimpl(hookwrapper=True)  # type: ignore[untyped-decorator, unused-ignore]
@@ -79,7 +100,7 @@ def pytest_runtest_makereport(item: Any, call: Any) -> Iterator[None]:
     if name and report.failed:
         FACTS[name] = failure(call.excinfo.exconly() if call.excinfo else "it failed", report)
     elif name and report.skipped:
-        FACTS[name] = {"skipped": True, "details": report.longreprtext[-300:]}
+        FACTS[name] = {"skipped": True, "details": report.longreprtext}
     elif name and report.when == "call" and timed:
         FACTS[name] = {"value": timed.stats.median, "unit": "seconds"}
 
@@ -87,18 +108,8 @@ def pytest_runtest_makereport(item: Any, call: Any) -> Iterator[None]:
 def pytest_collectreport(report: Any) -> None:
     if report.failed:
         last = report.longreprtext.strip().rpartition("\n")[2]
-        FACTS[report.nodeid] = failure(last[1:].strip() if last.startswith("E ") else last, report)
+        tell(report.nodeid, **failure(last[1:].strip() if last.startswith("E ") else last, report))
 
 
 def failure(summary: str, report: Any) -> dict[str, object]:
-    return {"failed": summary.partition("\n")[0][:300], "details": report.longreprtext[-2000:]}
-
-
-def pytest_sessionfinish(session: Any) -> None:
-    if FACTS and session.exitstatus in (pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED):
-        session.exitstatus = pytest.ExitCode.OK  # the tool judges each benchmark for itself
-
-
-def pytest_unconfigure() -> None:
-    for name, facts in FACTS.items():
-        tell(1, name, **facts)
+    return {"failed": summary.partition("\n")[0], "details": report.longreprtext}
