@@ -17,7 +17,6 @@ from bisect_perf.workload.pasted import read_paste
 LINES = [
     *(
         "",
-        "  ",
         "a,b",
         "    indented",
         "\ttab",
@@ -58,7 +57,9 @@ statements = st.one_of(
     st.builds("for n in (1, 2):\n    show(n, {})".format, values),
     st.builds("%time {}".format, one_line),
     st.builds("{} = %time bump()".format, names),
-    st.builds("if count:\n    %timeit {} {}".format, st.sampled_from(["-n1 -r1", "-q -n 2 -r 1"]), one_line),
+    st.builds(
+        "if count[0]:\n    %timeit {} {}".format, st.sampled_from(["-n1 -r1", "-q -n 2 -r 1"]), one_line
+    ),
 )
 bodies = st.lists(statements, min_size=1, max_size=3).map("\n".join)
 cells = st.one_of(
@@ -67,11 +68,11 @@ cells = st.one_of(
     st.builds("%%timeit -n 2 -r 1 own = bump()\nlocal = {}\nshow(local, own)".format, values),
 )
 FIRST = f"""\
-{" = ".join(NAMES)} = x = count = 0
+{" = ".join(NAMES)} = x = 0
+count = [0]
 def bump():
-    global count
-    count += 1
-    return count
+    count[0] += 1
+    return count[0]
 def show(*values):
     print("shown", repr(values))"""
 

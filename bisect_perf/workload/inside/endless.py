@@ -31,6 +31,8 @@ def rounds(items: Iterator[T]) -> Iterator[T]:
         count = yield from counted(items, float(os.environ[SECONDS]))
     with open(os.environ["PERF_BISECT_CHANNEL"], "a", encoding="utf-8") as channel:
         channel.write(f"{KIND} {count}\0")
+    if workers := sys.modules.get("multiprocessing.util"):  # it would wait for them
+        atexit.unregister(workers._exit_function)
     atexit._run_exitfuncs()
     sys.stdout.flush()
     os._exit(0)  # its other threads may be endless too

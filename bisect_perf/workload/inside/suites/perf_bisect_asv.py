@@ -107,8 +107,8 @@ def shorten(benchmark: Any) -> None:
         benchmark.number = benchmark.number if is_repeated else calls
     elif benchmark.warmup_time or not benchmark.repeat:
         benchmark.repeat = (1 if benchmark.warmup_time else 3, MOST_REPEATS, SAMPLE_SECONDS)
-    if benchmark.warmup_time < 0:
-        benchmark.warmup_time = 1e-9  # one call
+    if benchmark.warmup_time < 0:  # two profiles must hold the same calls, so they get just one
+        benchmark.warmup_time = 1e-9 if calls else SAMPLE_SECONDS
     if not any(hasattr(source, "sample_time") for source in benchmark._attr_sources):
         benchmark.sample_time = 0.002
 

@@ -20,6 +20,7 @@ REQUEST = "PERF_BISECT_SUITE"  # names the file
 KIND = "benchmark"  # of its events
 MOST_BENCHMARKS = 3000
 SAMPLE_SECONDS = 0.03  # after which a benchmark gets no further call
+LEAVING_SECONDS = 5  # for exit handlers, which may wait for a worker that never ends
 ENDINGS = frozenset(["value", "failed", "skipped", "timed_out"])
 NEVER_AWAITED = "it is a coroutine function, which its harness never awaits"
 
@@ -118,8 +119,9 @@ def _as_a_child(name: str, work: Callable[..., object], arguments: tuple[object,
         tell(name, **failure())
     finally:
         with suppress(Exception):
-            atexit._run_exitfuncs()
             sys.stdout.flush()
+            signal.alarm(LEAVING_SECONDS)
+            atexit._run_exitfuncs()
         os._exit(0)  # threads that a benchmark left must not hold it up
 
 
