@@ -19,7 +19,9 @@ lint: .venv/installed-dev
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed: make PYTHON=...")'
-	$(PYTHON) -m venv .venv
+	@# iCloud hides the files under a dot-folder, and Python then skips the editable install.
+	$(PYTHON) -m venv venv.nosync
+	rm -rf .venv && ln -s venv.nosync .venv
 
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .

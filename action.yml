@@ -25,8 +25,8 @@ inputs:
     description: The checkout.
     default: .
   artifact:
-    description: The name under which the reports are uploaded. Empty for none.
-    default: perf-bisect-report
+    description: The name under which the reports are uploaded. With `auto` it is new at each use. Empty for none.
+    default: auto
   token:
     description: Only for fetching the history that a shallow checkout lacks.
     default: ${{ github.token }}
@@ -45,19 +45,19 @@ outputs:
 runs:
   using: composite
   steps:
-    - id: python
-      uses: actions/setup-python@v6
+    # uv's Pythons run from any folder, also on self-hosted runners and in containers.
+    - id: uv
+      uses: astral-sh/setup-uv@v7
       with:
-        python-version: "3.12"
-        update-environment: false
+        enable-cache: false
 
-    - name: Install perf-bisect
+    - name: Install the tool
       shell: bash
       env:
-        PYTHON: ${{ steps.python.outputs.python-path }}
+        UV: ${{ steps.uv.outputs.uv-path }}
       run: |
-        "$PYTHON" -m venv "$RUNNER_TEMP/perf-bisect"
-        "$RUNNER_TEMP/perf-bisect/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+        "$UV" venv --quiet --clear --no-project --managed-python --python 3.12 "$RUNNER_TEMP/perf-bisect"
+        "$UV" pip install --quiet --compile-bytecode --python "$RUNNER_TEMP/perf-bisect" "$GITHUB_ACTION_PATH"
 
     - name: Deepen the checkout
       shell: bash
@@ -66,10 +66,10 @@ runs:
         TOKEN: ${{ inputs.token }}
       run: '"$RUNNER_TEMP/perf-bisect/bin/python" -I -m bisect_perf.cli.action deepen'
 
-    - uses: actions/cache/restore@v4
+    - uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/perf-bisect-cache
-        key: perf-bisect-${{ runner.os }}-${{ runner.arch }}-${{ github.run_id }}-${{ github.run_attempt }}-${{ github.job }}
+        key: perf-bisect-${{ runner.os }}-${{ runner.arch }}-${{ github.run_id }}
         restore-keys: perf-bisect-${{ runner.os }}-${{ runner.arch }}-
 
     - id: measure
@@ -89,14 +89,15 @@ runs:
       run: '"$RUNNER_TEMP/perf-bisect/bin/python" -I -m bisect_perf.cli.action measure'
 
     # Not after an issue's code, which could have left anything in it for the default branch's jobs.
-    - if: ${{ !cancelled() && steps.measure.outputs.report && github.event_name != 'issues' }}
-      uses: actions/cache/save@v4
+    # A pull request's cache would serve no other, and push out those that do.
+    - if: ${{ !cancelled() && steps.measure.outputs.report && github.event_name != 'issues' && github.event_name != 'pull_request' && github.event_name != 'merge_group' }}
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/perf-bisect-cache
-        key: perf-bisect-${{ runner.os }}-${{ runner.arch }}-${{ github.run_id }}-${{ github.run_attempt }}-${{ github.job }}
+        key: perf-bisect-${{ runner.os }}-${{ runner.arch }}-${{ github.run_id }}-${{ steps.measure.outputs.id }}
 
     - if: ${{ !cancelled() && steps.measure.outputs.report && inputs.artifact }}
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v6
       with:
-        name: ${{ inputs.artifact }}
+        name: ${{ inputs.artifact == 'auto' && format('perf-bisect-report-{0}', steps.measure.outputs.id) || inputs.artifact }}
         path: ${{ steps.measure.outputs.report }}

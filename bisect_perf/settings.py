@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from bisect_perf.result import AsvSuite
 
+DISTRIBUTION = "bisect-perf"  # on the public index, perf-bisect is someone else's tool
 Changes = Mapping[str, str | list[str] | Literal[True] | None]  # to a command's options
 
 

@@ -17,6 +17,7 @@ from bisect_perf.history.catalog import Catalog
 from bisect_perf.investigation.bisection import bisect
 from bisect_perf.investigation.comparison import compare
 from bisect_perf.investigation.context import Context
+from bisect_perf.investigation.ends.issue import with_its_files
 from bisect_perf.investigation.ends.package import choose_package
 from bisect_perf.investigation.ends.sides import Side, repository_among
 from bisect_perf.investigation.ends.suite import with_its_suite
@@ -52,7 +53,8 @@ from bisect_perf.system.preloading import preloading
 from bisect_perf.system.upkeep import enforce_cap
 from bisect_perf.system.uv_settings import read_uv_settings
 from bisect_perf.workload.command import CommandWorkload
-from bisect_perf.workload.pasted import read_paste
+from bisect_perf.workload.pasted import is_an_issue, read_paste
+from bisect_perf.workload.pasted.files import project_in
 from bisect_perf.workload.protocol import Workload
 from bisect_perf.workload.script import ScriptWorkload
 from bisect_perf.workload.source import read_source
@@ -74,6 +76,7 @@ def investigate(given: Settings, observer: Observer, claim: Claim | None = None)
         keep(_many_open_files())
         cache, limits = keep(closing(Cache())), Limits(given.max_time, given.max_runs)
         notes = Notes(observer, given.command_line)
+        given = _with_an_issues_files(given, cache, observer)
         with Catalog(cache, read_uv_settings(({}, given.directory), []), observer) as catalog:
             given = with_its_suite(given, catalog, notes)
         sandbox = keep(open_sandbox(given, cache, destinations(given.output, given.json), notes.add))
@@ -152,6 +155,15 @@ def investigate(given: Settings, observer: Observer, claim: Claim | None = None)
     return result
 
 
+def _with_an_issues_files(given: Settings, cache: Cache, observer: Observer) -> Settings:
+    text = read_source(given.script) if given.script else ""
+    if not (given.script and is_an_issue(text, given.script) and (project := project_in(text))):
+        return given
+    shown = issue_disclosure(project.files, list(map(str, project.requirements)), ())
+    observer.require_consent(shown, given=given.yes)
+    return with_its_files(given, project, cache)
+
+
 def _workload(settings: Settings, view: View, observer: Observer) -> Workload:
     if settings.asv:
         return AsvWorkload(settings.asv, view)
@@ -169,7 +181,9 @@ def _script(settings: Settings, view: View, observer: Observer) -> Workload:
     paste = read_paste(read_source(settings.script), settings.script)
     workload = ScriptWorkload(settings.script, paste, settings.arguments, view)
     if paste.is_a_strangers:
-        shown = issue_disclosure(paste.own_code, list(map(str, paste.requirements)), paste.versions)
+        shown = issue_disclosure(
+            {"from the issue": paste.own_code}, list(map(str, paste.requirements)), paste.versions
+        )
         observer.require_consent(shown, given=settings.yes)
     if paste.added_imports:
         observer.note(f"Added what the code leaves out: {'; '.join(paste.added_imports)}.")

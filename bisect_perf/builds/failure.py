@@ -53,7 +53,10 @@ _NETWORK = re.compile(
     r"|status_code: (5|6|7|18|28|35|52|56)\b|(HTTP Error|returned error:) (429|5\d\d)"
     r"|network error|urlopen error"
 )
-_OUT_OF_MEMORY = re.compile(r"Killed signal terminated program|unable to execute command: Killed")
+_OUT_OF_MEMORY = re.compile(
+    r"Killed signal terminated program|unable to execute command: Killed|died due to signal 9\b"
+    r"|signal: 9, SIGKILL|virtual memory exhausted|out of memory allocating|terminated with signal 9\b"
+)
 _LONGEST_LINE = 2000
 _NEAR, _LONGEST_TRACEBACK = 6, 80  # lines
 MEGABYTE = 10**6

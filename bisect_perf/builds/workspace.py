@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bisect_perf.builds.compilers import stand_ins
 from bisect_perf.builds.shell import MARK
+from bisect_perf.system import apple
 from bisect_perf.system.git import outside_any_repository
 from bisect_perf.system.process import kill_marked
 from bisect_perf.system.upkeep import remove_tree
@@ -98,6 +99,7 @@ class Workspace:
         jobs = given.get("CMAKE_BUILD_PARALLEL_LEVEL") or given.get("MAX_JOBS") or str(cores)
         defaults = dict.fromkeys(("CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS", "CARGO_BUILD_JOBS"), jobs)
         defaults["CMAKE_POLICY_VERSION_MINIMUM"] = "3.5"  # CMake 4 refuses older projects without it
+        defaults |= apple.build_defaults()
         search_path = given.get("PATH", os.defpath)
         defaults |= dict.fromkeys(("CCACHE_DIR", "SCCACHE_DIR"), str(self.compiler_cache))
         folders = (self.environment / "bin", self.root / "compilers", search_path, uv_folder)

@@ -5,7 +5,9 @@ import json
 import os
 import secrets
 import shlex
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,20 @@ from bisect_perf.system.process import CommandFailed
 # Only those with write access start these, or else GitHub gives the job no secrets and a cache of its own.
 SAFE_EVENTS = ("merge_group", "pull_request", "push", "release", "schedule", "workflow_dispatch")
 MAINTAINERS = ("OWNER", "MEMBER", "COLLABORATOR")
+
+
+@contextmanager
+def trusting_the_checkout() -> Iterator[None]:
+    """In a container it has another owner. A file, since git passes no option on to a local clone."""
+    home = Path.home()
+    usual = [Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "git/config"), home / ".gitconfig"]
+    own = [Path(os.environ["GIT_CONFIG_GLOBAL"])] if "GIT_CONFIG_GLOBAL" in os.environ else usual
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+        file.writelines(f"[include]\npath = {json.dumps(str(path), ensure_ascii=False)}\n" for path in own)
+        file.write("[safe]\ndirectory = *\n")
+        file.flush()
+        os.environ["GIT_CONFIG_GLOBAL"] = file.name
+        yield
 
 
 def deepen(variables: Mapping[str, str]) -> None:
@@ -57,6 +73,7 @@ def measure(variables: Mapping[str, str]) -> None:
             commits = " ".join(commit for culprit in result.culprits for commit in culprit.commits)
             with open(variables["GITHUB_OUTPUT"], "a", encoding="utf-8") as outputs:
                 outputs.write(f"outcome={result.outcome}\ncommits={commits}\nreport={stored.parent}\n")
+                outputs.write(f"id={folder.name.removeprefix('perf-bisect-')}\n")
     print(f"::{token}::")
 
 
@@ -111,4 +128,5 @@ def _base_and_head(event: Mapping[str, Any]) -> list[str]:
 
 
 if __name__ == "__main__":
-    main(lambda words: {"deepen": deepen, "measure": measure}[words[0]](os.environ))
+    with trusting_the_checkout():
+        main(lambda words: {"deepen": deepen, "measure": measure}[words[0]](os.environ))

@@ -12,7 +12,7 @@ from bisect_perf.cli.answering import Terminal
 from bisect_perf.cli.display import terminal
 from bisect_perf.cli.options import ResultFile, Workload, taking
 from bisect_perf.options import BisectOptions, CompareOptions, VerifyOptions, settings_from
-from bisect_perf.settings import Settings
+from bisect_perf.settings import DISTRIBUTION, Settings
 
 OTHER_COMMANDS = """\
 Other commands, each with its own --help:
@@ -36,7 +36,7 @@ def dispatch(words: list[str]) -> None:
     if words[:1] == ["--version"]:
         from importlib.metadata import version
 
-        typer.echo(f"perf-bisect {version('perf-bisect')}")
+        typer.echo(f"perf-bisect {version(DISTRIBUTION)}")
         return
     is_other = words[:1] and words[0] in ("compare", "verify", "report", "demo", "doctor", "cache")
     (other_commands if is_other else main_command)(words or ["--help"], prog_name="perf-bisect", obj=words)

@@ -28,6 +28,7 @@ from bisect_perf.result import (
     Undo,
 )
 from bisect_perf.search.stats.proving import FALSE_BLAME_BOUND
+from bisect_perf.settings import DISTRIBUTION
 
 
 def recorded(
@@ -91,7 +92,7 @@ def recorded(
             run_seconds=measurer.book.seconds,
         ),
         command=settings.command_line.changed({}),
-        tool_version=version("perf-bisect"),
+        tool_version=version(DISTRIBUTION),
         finished=datetime.now(UTC).isoformat(timespec="seconds"),
     )
 

@@ -59,8 +59,11 @@ class Delivery:
     def _recorded(self, answer: Answer, notes: Notes) -> Result:
         context, sandbox = replace(self._context, notes=notes), self._runs.sandbox
         if not self._machine and answer.sides:
-            first = self._runs.invocation(context.revisions.ready(answer.sides[0]), Request(), None)
-            self._machine = describe_machine(first.python, first.env)
+            environment = context.revisions.ready(answer.sides[0])
+            first = self._runs.invocation(environment, Request(), None)
+            self._machine = describe_machine(
+                first.python, first.env, self._runs.devices.facts(environment, first)
+            )
         read = sandbox.inputs.paths | context.measurer.journal.inputs
         stored = as_it_ran(self._runs.workload.stored(), sandbox.view.folders, read)
         stored.reads_input = STDIN in read and sandbox.inputs.stdin.path() != os.devnull

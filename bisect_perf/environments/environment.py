@@ -62,6 +62,14 @@ class Environment:
             if installed[other].folders & package.folders or whole_of(other) == name
         )
 
+    def requirers(self, name: str) -> list[str]:
+        """Those that hold it to some versions."""
+        return [
+            other.name
+            for other in self.venv.installed.values()
+            if any(each.specifier and canonicalize_name(each.name) == name for each in other.requires)
+        ]
+
     def pins_besides(self, name: str) -> dict[str, Pin]:
         own = [name, *self.companions(name)]
         return {other: pin for other, pin in self.venv.pins.items() if other not in own}

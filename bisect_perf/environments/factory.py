@@ -1,11 +1,13 @@
 """From a revision's description to an environment that runs it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache as cache_answers
 from functools import partial
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.version import Version
 
 from bisect_perf.builds.recipe import recipe_key
@@ -21,6 +23,7 @@ from bisect_perf.faults import Fault
 from bisect_perf.history.catalog import Catalog
 from bisect_perf.history.releases import find_release
 from bisect_perf.settings import BuildOptions, Settings
+from bisect_perf.system import apple
 from bisect_perf.system.addresses import local_path
 from bisect_perf.system.cache import digest
 from bisect_perf.system.installed import metadata_in, parse_requirements
@@ -100,19 +103,38 @@ class Environments:
         wanted = f"{package}{published.constraint or '==' + published.version}"
         others += self._yanked_parts(spec) if published.yanked else []
         undated = [package.name, *surroundings.companions] if published.version else []
-        return held | self.resolver.resolve([wanted, *others], [wanted, *overrides], surroundings, undated)
+        resolve = partial(self.resolver.resolve, surroundings=surroundings, undated=undated)
+        if surroundings.mode == "resolve":  # what requires the package moves with it, if any release fits
+            with suppress(Fault):
+                return resolve([wanted, *others], overrides, wheels_only=True)
+        try:
+            return held | resolve([wanted, *others], [wanted, *overrides])
+        except Fault as fault:
+            if not (
+                published.version
+                and f"{package.name}=={published.version} has invalid metadata"
+                in " ".join(fault.details.split())
+            ):
+                raise
+        # The pip of its day took it. uv installs it too, once its requirements are known.
+        requires = [each for each in self._requirements_of(spec) if _applies(each, spec)]
+        lines = [str(each).partition(";")[0] for each in requires]
+        own = {package.name: Pin(package.name, published.version)}
+        return held | resolve([*lines, *others], [_taken_out(package.name), *overrides]) | own
+
+    def _requirements_of(self, spec: Spec) -> list[Requirement]:
+        assert spec.package and spec.published
+        catalog = self.sources.catalog
+        release = find_release(catalog.releases(spec.package.name), Version(spec.published.version))
+        return parse_requirements(catalog.metadata(release).get_all("Requires-Dist", []) if release else [])
 
     def _yanked_parts(self, spec: Spec) -> list[str]:
         """They are yanked with it, and uv takes such a version only where it is asked for by name."""
         assert spec.package and spec.published
-        name, version, catalog = spec.package.name, spec.published.version, self.sources.catalog
-        release = find_release(catalog.releases(name), Version(version))
-        requires = parse_requirements(
-            catalog.metadata(release).get_all("Requires-Dist", []) if release else []
-        )
+        name, version = spec.package.name, spec.published.version
         return [
             str(each)
-            for each in requires
+            for each in self._requirements_of(spec)
             if in_lock_step(each, name, version) and "extra" not in str(each.marker)
         ]
 
@@ -175,7 +197,7 @@ def environments_for(
         uv_settings.environment(scratch / "uv.toml", cache.entry("downloads", build_key)),
         pinned=uv_settings.projects(scratch),
     )
-    sdist_uv = replace(uv, env={**uv.env, **options.variables})
+    sdist_uv = replace(uv, env={**apple.build_defaults(), **uv.env, **options.variables})
     arguments = tuple(f"--config-setting={setting}" for setting in options.config_settings)
 
     @cache_answers
@@ -187,6 +209,11 @@ def environments_for(
         Resolver(sdist_uv, arguments, scratch, on_sdist),
         Venvs(cache, sdist_uv, uv_settings, arguments, build_key, on_sdist),
     )
+
+
+def _applies(requirement: Requirement, spec: Spec) -> bool:
+    extras = spec.package.extras if spec.package else ()
+    return any(spec.surroundings.python.satisfies(requirement.marker, extra) for extra in ("", *extras))
 
 
 def _taken_out(name: str) -> str:

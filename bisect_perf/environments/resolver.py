@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 from bisect_perf.environments.spec import Pin, Surroundings
 from bisect_perf.faults import Fault
 from bisect_perf.system.process import CommandFailed, last_lines
+from bisect_perf.system.pythons import Python
 from bisect_perf.system.uv import Uv, check_index
 
 
@@ -28,16 +29,22 @@ def to_pin(line: str) -> Pin:
     return Pin(canonicalize_name(requirement.name), version, requirement.url or "")
 
 
-def wheels_suffice(uv: Uv, requirements: list[str], minor: int, as_of: datetime | None, undated: str) -> bool:
-    """That Python need not be installed."""
-    python = ["--python", sys.executable, "--python-version", f"3.{minor}.99", "--only-binary=:all:"]
+def wheels_suffice(
+    uv: Uv, requirements: list[str], python: Python | int, as_of: datetime | None, undated: str
+) -> bool:
+    """A Python that is given by its minor version need not be installed."""
+    target = (
+        [str(python.path)]
+        if isinstance(python, Python)
+        else [sys.executable, f"--python-version=3.{python}.99"]
+    )
     try:
         uv.run(
             "pip",
             "compile",
             "-",
             "--quiet",
-            *python,
+            *("--only-binary=:all:", "--python", *target),
             *_date_options(as_of, [undated]),
             stdin="\n".join(requirements),
         )
@@ -65,6 +72,8 @@ class Resolver:
         overrides: Iterable[str],
         surroundings: Surroundings,
         undated: Iterable[str],
+        *,
+        wheels_only: bool = False,
     ) -> dict[str, Pin]:
         """`undated` packages are exempt from the surroundings' date."""
         python = ["--python", str(surroundings.python.path), *self.build_arguments]
@@ -75,20 +84,15 @@ class Resolver:
             output.write_text("".join(f"{pin}\n" for pin in surroundings.pins if not pin.url))
             overrides_file.write_text("\n".join(overrides))
             command = ["pip", "compile", "-", "--quiet", "--no-header", "--no-annotate", *python]
+            files = [*dates, "-o", str(output), "--overrides", str(overrides_file)]
             wanted = "\n".join(requirements)
             rebuilt: set[str] = set()
             while True:
                 try:
-                    self.uv.run_on_wheels(
-                        *command,
-                        *dates,
-                        "-o",
-                        output,
-                        "--overrides",
-                        overrides_file,
-                        stdin=wanted,
-                        on_sdist=self.on_sdist,
-                    )
+                    if wheels_only:
+                        self.uv.run(*command, *files, "--only-binary=:all:", stdin=wanted)
+                    else:
+                        self.uv.run_on_wheels(*command, *files, stdin=wanted, on_sdist=self.on_sdist)
                     return {pin.name: pin for pin in map(to_pin, output.read_text().splitlines())}
                 except CommandFailed as error:
                     sdist = re.search(r"Failed to (?:download and )?build `(\S+==\S+)`", error.output)

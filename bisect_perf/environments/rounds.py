@@ -100,7 +100,7 @@ def open_cluster(address: str, sources: Sources, scratch: Path) -> Iterator[Roun
     try:
         from bisect_perf.builds.cluster.pool import Pool
     except ImportError as error:
-        hint = "Install perf-bisect with its `cluster` extra, here and on the workers."
+        hint = "In your clone of perf-bisect, run `pip install '.[cluster]'`, here and on the workers."
         raise UserError("--cluster needs Dask.", hint) from error
     transfer = Transfer(scratch)
     with closing(Pool(address, transfer, sources.catalog.observer.note)) as pool:

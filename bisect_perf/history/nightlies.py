@@ -8,15 +8,14 @@ from bisect_perf.history.releases import Release
 from bisect_perf.history.repository import Repository
 from bisect_perf.history.spellings import hashes_in
 from bisect_perf.system.installed import Installed
+from bisect_perf.system.pythons import Abi
 
 _VERSION_FILE = re.compile(r"[^/]+/_*version\w*\.py")
 _RECORDED = re.compile(r"(?:git_revision|git_version|full-revisionid|commit_id)\W+?_*\W*g?([0-9a-f]{7,64})\b")
 _CUT_FROM = re.compile(r"nightly release \(([0-9a-f]{40})\)")  # PyTorch builds a branch of such commits
 
 
-def nightlies_between(
-    releases: list[Release], older: Version, newer: Version, python: Version
-) -> list[Release]:
+def nightlies_between(releases: list[Release], older: Version, newer: Version, python: Abi) -> list[Release]:
     """Oldest first, and for the same hardware as the two."""
     return [
         each

@@ -13,7 +13,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
-from bisect_perf.system.pythons import NEWEST_MINOR, OLDEST_MINOR
+from bisect_perf.system.pythons import NEWEST_MINOR, OLDEST_MINOR, Abi
 
 if TYPE_CHECKING:
     from unearth import Link
@@ -31,12 +31,15 @@ class ReleaseFile:
     uploaded: datetime | None = None
     yanked: bool = False
 
-    def suits(self, python: Version) -> bool:
+    def suits(self, python: Abi) -> bool:
         try:
-            allowed = SpecifierSet(self.requires_python).contains(python, prereleases=True)
+            allowed = SpecifierSet(self.requires_python).contains(python.version, prereleases=True)
         except InvalidSpecifier:
             allowed = True
-        return allowed and (not self.wheel_tags or not self.wheel_tags.isdisjoint(_tags_for(python.minor)))
+        return allowed and (
+            not self.wheel_tags
+            or not self.wheel_tags.isdisjoint(_tags_for(python.version.minor, python.is_free_threaded))
+        )
 
 
 @dataclass(frozen=True)
@@ -57,11 +60,15 @@ class Release:
         times = sorted(file.uploaded for file in self.files if file.uploaded)
         return max(time for time in times if time - times[0] <= UPLOAD_SPAN) if times else None
 
-    def suits(self, python: Version) -> bool:
+    def suits(self, python: Abi) -> bool:
         return any(file.suits(python) for file in self.files)
 
-    def has_wheel(self, python: Version) -> bool:
+    def has_wheel(self, python: Abi) -> bool:
         return any(file.wheel_tags and file.suits(python) for file in self.files)
+
+    def has_compiled_wheel(self, python: Abi) -> bool:
+        compiled = (file for file in self.files if any(tag.platform != "any" for tag in file.wheel_tags))
+        return any(file.suits(python) for file in compiled)
 
 
 def releases_in(links: Iterable["Link"], package: str) -> list[Release]:
@@ -86,9 +93,9 @@ def releases_in(links: Iterable["Link"], package: str) -> list[Release]:
     return [each for each in releases if each.version in fitting or each.version.public not in served]
 
 
-def last_patch_of(minor: int) -> Version:
+def last_patch_of(minor: int) -> Abi:
     """Stands for a Python that need not be installed."""
-    return Version(f"3.{minor}.99")
+    return Abi(Version(f"3.{minor}.99"))
 
 
 def has_any_wheel(release: Release) -> bool:
@@ -127,5 +134,6 @@ def neighbours(releases: list[Release], version: Version) -> tuple[Version | Non
 
 
 @cache
-def _tags_for(minor: int) -> frozenset[tags.Tag]:
-    return frozenset([*tags.cpython_tags((3, minor)), *tags.compatible_tags((3, minor), f"cp3{minor}")])
+def _tags_for(minor: int, is_free_threaded: bool) -> frozenset[tags.Tag]:
+    own = [f"cp3{minor}t" if is_free_threaded else f"cp3{minor}"]
+    return frozenset([*tags.cpython_tags((3, minor), own), *tags.compatible_tags((3, minor), f"cp3{minor}")])

@@ -37,9 +37,13 @@ def unmeasured(specs: Sequence[Spec], context: Context) -> list[Unmeasured]:
 def why_nothing_was_measured(run: RunRecord, context: Context) -> str:
     """A status that all revisions share may be a linter's findings, or else the workload giving up."""
     is_a_tools = context.needs.programs and Fault("", run.details, is_of_a_run=True).cause != "file"
-    if not run.status or run.readings.keys() - {*BUILT_IN} or is_a_tools:
+    if run.readings.keys() - {*BUILT_IN}:
         return ""
-    return f"The workload exits with status {run.status} at every revision, and prints no timing."
+    if run.status and not is_a_tools:
+        return f"The workload exits with status {run.status} at every revision, and prints no timing."
+    if run.exceptions and Fault("", run.details, is_of_a_run=True).cause == "connection":
+        return "The workload finds nobody to answer it, and prints no timing."
+    return ""
 
 
 def check_fit_for_a_gate(run: RunRecord, context: Context) -> None:

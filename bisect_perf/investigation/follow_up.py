@@ -67,7 +67,7 @@ def check_latest(ends: Ends, trail: Trail, context: Context) -> str:
         return state == "no longer slow"
 
     with suppress(IndexUnreachable):
-        python = base.surroundings.python.version
+        python = base.surroundings.python.abi
         releases = sources.catalog.releases(package) if bad.version else []
         usable = [r for r in releases if r.suits(python) and not r.yanked and not r.version.is_prerelease]
         if usable and bad.version and (newest := usable[-1].version) > bad.version:

@@ -95,8 +95,14 @@ class Lead:
 
     def environment_between(self) -> Spec:
         """Its package, with everything else as the newer side has it."""
-        if self.base:
-            return self.base
+        if self.base:  # but for what requires the package, and has had to move with it
+            usual = {pin.name: pin for pin in self.base.surroundings.pins}
+            moved = {
+                name: self.after.venv.pins[name]
+                for name in self.after.requirers(self.package)
+                if name in usual
+            }
+            return self.base.pinning((usual | moved).values())
         companions = sorted({*self.before.companions(self.package), *self.after.companions(self.package)})
         pins, own = tuple(self.after.pins_besides(self.package).values()), self.after.spec.package
         surroundings = replace(

@@ -106,7 +106,7 @@ def check_up(sensor_command: str | None, seconds: float) -> Checkup:
     with ExitStack() as cleanup:
         drivers = ExitStack()
         cleanup.callback(attempt, drivers.close, PATIENCE)
-        panel = Panel(find_sensors(sensor_command, os.environ, drivers), Clock())
+        panel = Panel(find_sensors(sensor_command, os.environ, drivers, all_gpus=True), Clock())
         cleanup.callback(panel.close)
         busy_cores = sum(psutil.cpu_percent(seconds / 8, percpu=True)) / 100
         before, started = panel.read(thorough=True), time.monotonic()

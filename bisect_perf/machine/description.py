@@ -23,7 +23,9 @@ ORDER = ("OS", "Model", "Chip", "Cores", "CPU quota", "Memory", "GPU", "GPU driv
 LONGEST_FACT = 300
 
 
-def describe_machine(python: Path | None = None, env: Mapping[str, str] | None = None) -> Machine:
+def describe_machine(
+    python: Path | None = None, env: Mapping[str, str] | None = None, devices: Mapping[str, str] | None = None
+) -> Machine:
     """With `python`, also what that environment says. A source that fails or hangs is left out."""
     env = os.environ if env is None else env
     sources: list[Callable[[], dict[str, str]]] = [
@@ -33,10 +35,11 @@ def describe_machine(python: Path | None = None, env: Mapping[str, str] | None =
         partial(compiler_facts, env),
     ]
     if python:
-        sources += [partial(environment_facts, python, topic, env) for topic in ("python", "mlx", "torch")]
+        sources.append(partial(environment_facts, python, "python", env))
     facts: dict[str, str] = dict.fromkeys(ORDER, "")
     for source in sources:
         facts |= attempt(source, IMPORT_TIMEOUT + 5) or {}
+    facts |= devices or {}
     return Machine(
         facts={label: " ".join(text.split())[:LONGEST_FACT] for label, text in facts.items() if text}
     )

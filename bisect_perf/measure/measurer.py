@@ -62,6 +62,7 @@ class Measurer:
             status=min(statuses) if len(statuses) == 1 else 0,
             exceptions=earlier.exceptions.union(*(run.exceptions for run in runs)),
             packages=earlier.packages | {spec.package.name for spec in ends if spec.package},
+            devices=runs[0].devices,
         )
         for spec, run in zip(ends, runs, strict=True):
             if run.status != self._normal.status and not run.timed_out:  # a crash, though it may be by chance

@@ -1,7 +1,7 @@
 """What a stranger's result or issue would run."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from bisect_perf.result import REDACTED, Result, Revision
 from bisect_perf.settings import Settings
@@ -48,10 +48,10 @@ def disclosure(result: Result, pair: Sequence[Revision], settings: Settings) -> 
     return _shown(sections)
 
 
-def issue_disclosure(code: str, requirements: Sequence[str], versions: Sequence[str]) -> str:
+def issue_disclosure(files: Mapping[str, str], requirements: Sequence[str], versions: Sequence[str]) -> str:
     return _shown(
         {
-            "File from the issue": code.split("\n"),
+            **{f"File {name}": text.split("\n") for name, text in files.items()},
             "It installs": list(requirements),
             "Versions in its text": [", ".join(versions)],
         }

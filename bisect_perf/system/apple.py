@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import shutil
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -59,8 +60,15 @@ def has_developer_tools(env: Mapping[str, str]) -> bool:
     return bool(process.answer_of(["xcode-select", "-p"], env))
 
 
+def build_defaults() -> dict[str, str]:
+    """Without a target, Metal's compiler builds for its SDK, which an older macOS cannot load."""
+    version = ".".join(platform.mac_ver()[0].split(".")[:2]) if sys.platform == "darwin" else ""
+    return {"MACOSX_DEPLOYMENT_TARGET": version} if version else {}
+
+
 def build_versions(env: Mapping[str, str]) -> list[str]:
-    """Of macOS, its SDK and the Metal compiler, by which MLX chooses its kernels."""
+    """Of macOS, the target, the SDK and the Metal compiler, by which MLX chooses its kernels."""
     questions = (["--show-sdk-version"], ["metal", "--version"])
     answers = [process.answer_of(["xcrun", "--sdk", "macosx", *words], env, 30) for words in questions]
-    return [platform.mac_ver()[0], *(answer.partition("\n")[0] for answer in answers)]
+    target = {**build_defaults(), **env}.get("MACOSX_DEPLOYMENT_TARGET", "")
+    return [platform.mac_ver()[0], target, *(answer.partition("\n")[0] for answer in answers)]

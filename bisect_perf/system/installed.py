@@ -19,6 +19,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 BINARY = re.compile(r"\.(so(\.\d+)*|dylib)$")
+_OPEN_WILDCARD = re.compile(r"([<>~]=? *[\d.]*\d)\.\*")  # as in >=7.*, which pip once took
 # Packages install these by accident; a workload's folder of the same name is its own.
 STRAY_FOLDERS = ("tests", "test", "benchmarks", "examples", "docs", "scripts")
 # Backports lose to the standard library, and the tool brings a sitecustomize of its own.
@@ -31,7 +32,7 @@ def parse_requirements(lines: Iterable[str]) -> list[Requirement]:
     requirements = []
     for line in lines:
         with suppress(InvalidRequirement):  # old metadata has forms that only uv still reads
-            requirements.append(Requirement(line))
+            requirements.append(Requirement(_OPEN_WILDCARD.sub(r"\1", line)))
     return requirements
 
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from packaging.markers import Environment as Markers
 from packaging.markers import Marker, default_environment
@@ -30,11 +31,22 @@ _DESCRIBE = (
 )
 
 
+class Abi(NamedTuple):
+    """What decides which wheels a Python takes."""
+
+    version: Version
+    is_free_threaded: bool = False
+
+
 @dataclass(frozen=True)
 class Python:
     path: Path
     version: Version
     build: str
+
+    @property
+    def abi(self) -> Abi:
+        return Abi(self.version, "free-threading" in self.build)
 
     @property
     def markers(self) -> Markers:
@@ -43,8 +55,9 @@ class Python:
         here["python_version"] = f"3.{self.version.minor}"
         return here
 
-    def satisfies(self, marker: Marker | None) -> bool:
-        return marker is None or marker.evaluate({name: str(value) for name, value in self.markers.items()})
+    def satisfies(self, marker: Marker | None, extra: str = "") -> bool:
+        values = {name: str(value) for name, value in self.markers.items()}
+        return marker is None or marker.evaluate({**values, "extra": extra})
 
 
 @cache

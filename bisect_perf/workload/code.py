@@ -22,6 +22,7 @@ class OwnCode:
     files: dict[str, str]  # their text, by relative path
     imports: tuple[str, ...]  # top-level names, those of modules beside it included
     local_names: frozenset[str]
+    sure_imports: tuple[str, ...]
 
     @property
     def catches(self) -> bool:
@@ -59,7 +60,14 @@ def read_code(
                     given[relative] if given and relative in given else read_source(folder / relative)
                 )
                 follow(files[relative])
-    return OwnCode(files, tuple(imports), frozenset(local_names))
+    sure: list[str] = []
+    sources = [*snippets, *(files.get(name, "") for name in entry_points)]
+    while sources:
+        for name in imported_names(sources.pop(), surely=True):
+            if name not in sure:
+                sure.append(name)
+                sources += [files.get(f"{name}.py", ""), files.get(f"{name}/__init__.py", "")]
+    return OwnCode(files, tuple(imports), frozenset(local_names), tuple(sure))
 
 
 def module_files(folder: Path, name: str) -> list[str]:

@@ -31,7 +31,13 @@ class CommandWorkload(Workload):
             if name in code.files and name in map(os.path.normpath, started.arguments):
                 view.script(self._folder / name, code.files[name], self.probes.placed(code.files[name]))
         own = [name for name in started.modules if name not in sys.stdlib_module_names | code.local_names]
-        self.needs = Needs(self._folder, code.imports, code.local_names, programs=(*started.programs, *own))
+        self.needs = Needs(
+            self._folder,
+            code.imports,
+            code.local_names,
+            programs=(*started.programs, *own),
+            sure_imports=code.sure_imports,
+        )
         self.catches = code.catches or any("except" in text for text in started.code)
 
     def invocation(self, python: Path, variables: Mapping[str, str]) -> Invocation:

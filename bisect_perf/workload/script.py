@@ -34,7 +34,9 @@ class ScriptWorkload(Workload):
         self._argv = (str(place), *view.arguments(arguments, code.files.values()))
         syntax = _pythons_that_parse(paste.code, block, script)
         self.needs, self.catches = (
-            Needs(folder, code.imports, code.local_names, block, syntax=syntax),
+            Needs(
+                folder, code.imports, code.local_names, block, syntax=syntax, sure_imports=code.sure_imports
+            ),
             code.catches,
         )
 

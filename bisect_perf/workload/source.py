@@ -107,8 +107,8 @@ def syntax_error(source: str) -> str:
     return ""
 
 
-def imported_names(source: str) -> list[str]:
-    """Top-level names outside the standard library."""
+def imported_names(source: str, *, surely: bool = False) -> list[str]:
+    """Top-level names outside the standard library. With `surely`, only those of its outermost statements."""
     try:
         tree = parsed(source)
     except SyntaxError:
@@ -119,7 +119,7 @@ def imported_names(source: str) -> list[str]:
         statements = (line.partition(" import ")[0].replace("from ", "import ", 1) for line in lines)
         return [name for line in statements if line.startswith("import ") for name in imported_names(line)]
     modules = []
-    for node in ast.walk(tree):
+    for node in tree.body if surely else ast.walk(tree):
         if isinstance(node, ast.Import):
             modules += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:

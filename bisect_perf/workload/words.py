@@ -38,6 +38,14 @@ _SYSTEM = frozenset(
         "tee",
         "test",
         "then",
+        "until",
+        "while",
+        "kill",
+        "wait",
+        "sleep",
+        "exit",
+        "curl",
+        ":",
     ]
 )
 MOST_DEPTH = 3

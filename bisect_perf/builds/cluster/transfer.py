@@ -11,6 +11,7 @@ from bisect_perf.builds.cluster.messages import BuildReply, BuildRequest, Setup
 from bisect_perf.builds.recipe import Commit
 from bisect_perf.builds.wheels import Wheel
 from bisect_perf.faults import Fault
+from bisect_perf.settings import DISTRIBUTION
 from bisect_perf.system.addresses import public_address
 from bisect_perf.system.cache import digest
 from bisect_perf.system.git import Git
@@ -32,7 +33,7 @@ class Transfer:
 
     def setup(self, job: RemoteBuild) -> Setup:
         builder = job.builder
-        tool = version("perf-bisect")
+        tool = version(DISTRIBUTION)
         return Setup(
             tool, builder.package, str(builder.python), builder.toolchain, builder.recipe, builder.key
         )

@@ -12,6 +12,7 @@ from pathlib import Path
 from bisect_perf.builds.cluster import job
 from bisect_perf.builds.cluster.messages import BuildReply, BuildRequest, Setup
 from bisect_perf.errors import UserError
+from bisect_perf.settings import DISTRIBUTION
 from bisect_perf.system import process
 from bisect_perf.system.cache import Cache
 from bisect_perf.system.git import Git
@@ -31,7 +32,7 @@ def vetting(setup: Setup, folder: Path) -> tuple[str, str]:
 
 def _objection(setup: Setup, folder: Path) -> str:
     """Why this worker's wheels would differ from those built at home; "" if they would not."""
-    if (own := version("perf-bisect")) != setup.tool_version:
+    if (own := version(DISTRIBUTION)) != setup.tool_version:
         return f"it has perf-bisect {own}"
     folder.mkdir(parents=True, exist_ok=True)
     with closing(Cache(folder / "cache")) as cache:

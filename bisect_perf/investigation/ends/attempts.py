@@ -59,6 +59,12 @@ def first_that_runs(
     def cause() -> Cause:
         return cause_of(failures[-1][1], context)
 
+    def reach(failure: tuple[Attempt, Spec]) -> tuple[bool, int, bool]:
+        """Whether it was installed, how many ends had run, and whether it got past its imports."""
+        attempt, failed = failure
+        labels, fault = [spec.label for spec in specs_on(attempt.python)], context.revisions.faults[failed.id]
+        return fault.is_of_a_run, labels.index(failed.label), not fault.is_of_an_import
+
     for attempt in _attempts(Pythons(ends, context.needs, context.sources), ends, context.sources, cause):
         specs = [adding(spec, added) for spec in specs_on(attempt.python)]
         if attempt.dates:
@@ -84,6 +90,8 @@ def first_that_runs(
                 for text in failed.surroundings.requirements
                 if text not in given
             ]
+            if failed.package and failed.package not in [spec.package for spec in specs]:
+                added.append(Addition(failed.package.name, str(failed.package)))
             continue
         note_added(added, context.notes)
         if failures:
@@ -91,7 +99,7 @@ def first_that_runs(
             context.notes.add(f"{failed.label} does not run on {first}, so {attempt} is used.")
         return specs, attempt
     # What no environment can mend is the real obstacle, even where it showed only later.
-    told, failed = failures[-1 if cause() == "hopeless" else 0]
+    told, failed = failures[-1] if cause() == "hopeless" else max(failures, key=reach)
     first_labels = [spec.label for spec in specs_on(told.python)]
     option = "--side" if context.settings.sides else ""
     option = option or ends[first_labels.index(failed.label)].option

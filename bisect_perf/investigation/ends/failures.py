@@ -1,6 +1,9 @@
 """Why an end does not run, whether another environment could mend that, and what to tell the user."""
 
+import re
 from typing import Literal
+
+from packaging.utils import canonicalize_name
 
 from bisect_perf.environments.spec import Spec
 from bisect_perf.errors import UserError
@@ -8,6 +11,7 @@ from bisect_perf.faults import OUT_OF_MEMORY, Fault
 from bisect_perf.faults import Cause as FaultCause
 from bisect_perf.investigation.context import Context
 from bisect_perf.measure.executors.recording import NO_BENCHMARK
+from bisect_perf.system.installed import Installed
 from bisect_perf.workload.protocol import Needs
 
 Cause = FaultCause | Literal["hopeless"]
@@ -16,7 +20,14 @@ Cause = FaultCause | Literal["hopeless"]
 def cause_of(failed: Spec, context: Context) -> Cause:
     """It is "hopeless" where no other Python and no other dependencies could help."""
     fault = context.revisions.faults[failed.id]
-    is_hopeless = fault.cause in ("machine", "file", "compiler", "name") or _has_none_to_run(fault)
+    is_hopeless = fault.cause in (
+        "machine",
+        "file",
+        "library",
+        "connection",
+        "compiler",
+        "mistake",
+    ) or _has_none_to_run(fault)
     return "hopeless" if is_hopeless or _own_missing(fault, context.needs) else fault.cause
 
 
@@ -46,14 +57,19 @@ def _own_missing(fault: Fault, needs: Needs) -> str:
     return next((name for name in fault.missing_modules if name in (*needs.imports, *needs.programs)), "")
 
 
+def _extras_that_may_provide(module: str, package: Installed) -> list[str]:
+    word = canonicalize_name(module)
+    markers = (str(each.marker) for each in package.requires if word in canonicalize_name(each.name))
+    return [extra for marker in markers for extra in re.findall(r'extra == "([^"]+)"', marker)]
+
+
 def _next_steps(spec: Spec, context: Context) -> list[str]:
     fault, package, steps = context.revisions.faults[spec.id], context.revisions.ready(spec.id).package, []
     if module := _own_missing(fault, context.needs) or next(iter(fault.missing_modules), ""):
         steps.append(f"Add --with {module} (or the name of the package that provides {module}).")
-    if package and fault.is_of_an_import and (extras := package.metadata.get_all("Provides-Extra")):
+    if package and module and (extras := _extras_that_may_provide(module, package)):
         steps.append(
-            f"{package.name} offers the extras {', '.join(extras)}: add one with "
-            f"--package '{package.name}[EXTRA]'."
+            f"{package.name}'s extra {extras[0]} may have it: --package '{package.name}[{extras[0]}]'."
         )
     if steps:
         return steps
@@ -65,7 +81,16 @@ def _next_steps(spec: Spec, context: Context) -> list[str]:
         ]
     if fault.summary == OUT_OF_MEMORY:
         return ["If it never ends, add --run-for 5s. Otherwise make it smaller, or close other programs."]
-    if fault.cause == "name":
+    if fault.cause == "library":
+        return [
+            f"Install what provides {fault.missing_library}: a package of your system's, or one with --with."
+        ]
+    if fault.cause == "connection":
+        return [
+            "Nothing answers at that address, or it is taken. Start the server in the workload itself, as "
+            "with a shell script that runs it in the background, so that each revision has its own."
+        ]
+    if fault.cause == "mistake" and fault.undefined_name:
         undefined = f"The code uses {fault.undefined_name} without defining it."
         return [f"{undefined} Add the import or the lines that were left out."]
     if fault.cause == "file":

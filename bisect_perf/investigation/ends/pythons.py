@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
+from typing import NamedTuple
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
@@ -16,6 +17,7 @@ from bisect_perf.investigation.ends.revisions import Named
 from bisect_perf.investigation.ends.running import other_requirements
 from bisect_perf.system.pythons import (
     OLDEST_MINOR,
+    Abi,
     Python,
     allows_minor,
     find_python,
@@ -25,6 +27,22 @@ from bisect_perf.system.pythons import (
 from bisect_perf.workload.protocol import Needs
 
 Dates = Sequence[datetime | None]  # of each end's dependencies; None for today's
+
+
+class _Lacking(NamedTuple):
+    """How many releases lack what, for one Python. The lowest is the best."""
+
+    wheels: int  # of the ends
+    compiled_wheels: int  # of the ends; users ran those wherever there were any, and not the pure fallback
+    inner_wheels: int
+
+    @classmethod
+    def among(cls, ends: list[Release], inner: list[Release], python: Abi) -> "_Lacking":
+        return cls(
+            sum(not each.has_wheel(python) for each in ends),
+            sum(not each.has_compiled_wheel(python) for each in ends),
+            sum(not each.has_wheel(python) for each in inner),
+        )
 
 
 class Pythons:
@@ -43,7 +61,7 @@ class Pythons:
             m for m in possible if all(each.suits(last_patch_of(m)) for each in releases)
         ] or possible
         inner = self._inner(releases)
-        self._lacking = {m: (_without_wheels(releases, m), _without_wheels(inner, m)) for m in self._minors}
+        self._lacking = {m: _Lacking.among(releases, inner, last_patch_of(m)) for m in self._minors}
 
     def best(self) -> Python:
         if python := self._given or self.with_wheels() or next(self._available(self._minors), None):
@@ -60,17 +78,15 @@ class Pythons:
     def with_wheels(self, dates: Dates = ()) -> Python | None:
         """For the ends and all that they need."""
         if self._given:
-            return (
-                self._given if not any(dates) or self._has_wheels(self._given.version.minor, dates) else None
-            )
-        minors = [minor for minor in self._minors if not self._lacking[minor][0]]
+            return self._given if not any(dates) or self._has_wheels(self._given, dates) else None
+        minors = [minor for minor in self._minors if not self._lacking[minor].wheels]
         return next(self._available(minors, dates), None)
 
     def of_the_time(self, day: datetime | None, before: Python) -> Python | None:
         """An older one: the newest that there was on that day, or as near as can be had."""
         then = day.year - 2012 + (day.month > 10) if day else OLDEST_MINOR  # 3.8 came in October 2019
         older = [m for m in self._minors if m < before.version.minor and not self._given]
-        for minor in sorted(older, key=lambda m: (self._lacking[m][0], m > then, abs(m - then))):
+        for minor in sorted(older, key=lambda m: (self._lacking[m][:2], m > then, abs(m - then))):
             if python := next(python_candidates(self._sources.uv, self._allowed, [minor]), None):
                 return python
         return None
@@ -85,18 +101,18 @@ class Pythons:
             return known.get(minor, True)
 
         own = sys.version_info.minor
-        for ends_lacking in sorted({self._lacking[minor][0] for minor in minors}):
-            alike = [minor for minor in minors if self._lacking[minor][0] == ends_lacking]
+        for ends_lacking in sorted({self._lacking[minor][:2] for minor in minors}):
+            alike = [minor for minor in minors if self._lacking[minor][:2] == ends_lacking]
             alike.sort(key=lambda minor: (self._lacking[minor], minor != own))
             yield from python_candidates(self._sources.uv, self._allowed, alike, fits)
 
-    def _has_wheels(self, minor: int, dates: Dates) -> bool:
+    def _has_wheels(self, python: Python | int, dates: Dates) -> bool:
         settings = self._sources.settings
         others = other_requirements(running_python(), self._needs, settings)
         for end, day in zip(self._ends, dates or [settings.as_of] * len(self._ends), strict=True):
             own = [f"{end.package}=={end.release.version}"] if end.release else []
             wanted = [*own, *(str(each) for each in others if not each.url and each.name != end.package.name)]
-            if wanted and not wheels_suffice(self._sources.uv, wanted, minor, day, end.package.name):
+            if wanted and not wheels_suffice(self._sources.uv, wanted, python, day, end.package.name):
                 return False
         return True
 
@@ -105,10 +121,6 @@ class Pythons:
             return []
         older, newer = sorted(each.version for each in releases)
         return between(self._sources.catalog.releases(self._ends[0].package.name), older, newer)
-
-
-def _without_wheels(releases: list[Release], minor: int) -> int:
-    return sum(not release.has_wheel(last_patch_of(minor)) for release in releases)
 
 
 def _declared_python(end: Named, sources: Sources) -> str:

@@ -10,6 +10,7 @@ from bisect_perf.faults import Fault
 from bisect_perf.investigation.cold import afresh
 from bisect_perf.investigation.context import Context
 from bisect_perf.investigation.ends.additions import Addition, adding, additions
+from bisect_perf.investigation.ends.devices import check_devices
 from bisect_perf.investigation.notes import Notes
 from bisect_perf.measure.samples.journal import RunRecord
 from bisect_perf.quantities import parse_date
@@ -87,10 +88,11 @@ def running(specs: Sequence[Spec], context: Context, *, share_pins: bool = True)
             if not set(lacking) - set(taken):
                 raise
         more = [each for each in dict.fromkeys(lacking) if each not in taken]
-        context.observer.note(f"Adding {', '.join(each.name for each in more)}.")
+        context.observer.note(f"Adding {', '.join(each.requirement for each in more)}.")
         taken += more
         specs = [adding(spec, more) for spec in specs]
     environments = [context.revisions.environment(spec) for spec in aligned]
+    check_devices(aligned, context)
     _note_oddities(aligned, runs, context)
     for environment in environments:
         for name, requirement in environment.overridden_requirements():
@@ -109,7 +111,7 @@ def running(specs: Sequence[Spec], context: Context, *, share_pins: bool = True)
 
 
 def note_added(added: Sequence[Addition], notes: Notes) -> None:
-    if names := [each.name for each in added if not each.pin]:
+    if names := [each.requirement for each in added if not each.pin]:
         notes.add(f"The workload also needs {', '.join(names)}, so that was installed.")
 
 

@@ -84,7 +84,7 @@ def _built_alike(
     """A published wheel is never compared with a source build."""
     ends = [
         from_tag(package, end, f"has nothing for Python {python.version} on this platform", sources, notes)
-        if end.release and not end.release.suits(python.version)
+        if end.release and not end.release.suits(python.abi)
         else end
         for end in given
     ]

@@ -58,7 +58,7 @@ def within_a_release_pair(pair: Lead, trail: Trail) -> Iterator[Lead]:
 
 def _by_nightlies(pair: Lead, trail: Trail) -> Iterator[Lead]:
     base, (first, second) = pair.environment_between(), versions_of(pair)
-    releases, python = trail.context.sources.catalog.releases(pair.package), base.surroundings.python.version
+    releases, python = trail.context.sources.catalog.releases(pair.package), base.surroundings.python.abi
     nightlies = nightlies_between(releases, min(first, second), max(first, second), python)
     if inner := [base.at(published(each)) for each in nightlies[:: 1 if first < second else -1]]:
         search = Searching(release_history(pair, inner, "release pair"), pair, trail)

@@ -19,11 +19,11 @@ from bisect_perf.search.steer.graph import Graph
 def within_releases(lead: Lead, trail: Trail) -> Iterator[Lead]:
     """Other packages may differ between the two of a pair, so those are told apart next."""
     base, (first, second) = lead.environment_between(), versions_of(lead)
-    python, notes = base.surroundings.python.version, trail.context.notes
+    python, notes = base.surroundings.python.abi, trail.context.notes
     releases = between(trail.context.sources.catalog.releases(lead.package), *sorted((first, second)))
     if unsuitable := [str(release.version) for release in releases if not release.suits(python)]:
         notes.add(
-            f"Skipped, having nothing for Python {python} here: {lead.package} {', '.join(unsuitable)}."
+            f"Skipped, with nothing for Python {python.version} here: {lead.package} {', '.join(unsuitable)}."
         )
     inner = [
         (as_of_release(base, release) if lead.is_dated else base).at(published(release))

@@ -13,6 +13,7 @@ from bisect_perf.machine.sensors.command import output_of
 from bisect_perf.machine.sensors.reading import NoReading, Sensor, SensorReading, When, plausible
 
 PRESSURE_KEY = b"com.apple.system.thermalpressurelevel"
+PARKED = 40.0  # degrees; parked cores read this or next to nothing, so a lower average only means cool
 HEAVY, HIGHEST = 2, 4  # the levels are nominal, moderate, heavy, trapping and sleeping
 
 
@@ -43,7 +44,7 @@ def parse_macmon(text: str) -> SensorReading:
     values = [temperatures.get(key) or 0 for key in ("cpu_temp_avg", "gpu_temp_avg")]
     if not any(map(plausible, values)):
         raise NoReading("found no valid temperature sensor")
-    return SensorReading(max(filter(plausible, values)))
+    return SensorReading(max(PARKED, *filter(plausible, values)))
 
 
 def parse_speed_limit(text: str) -> SensorReading:

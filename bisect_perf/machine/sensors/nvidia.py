@@ -1,10 +1,11 @@
 """NVIDIA GPUs, through NVML."""
 
+import os
 from collections.abc import Mapping
 from contextlib import ExitStack
-from functools import partial
 from typing import Any
 
+import psutil
 import pynvml
 
 from bisect_perf.machine.sensors.reading import NoReading, Sensor, SensorReading, When, plausible
@@ -63,36 +64,59 @@ def _by_identifier(entry: str, gpus: list[Any]) -> Any:
     return matches[0] if entry.startswith("GPU-") and len(matches) == 1 else None
 
 
-def _temperature(gpu: Any, limit: float | None) -> SensorReading:
-    celsius = ask("DeviceGetTemperatureV", "DeviceGetTemperature", of=(gpu, GPU_DIE))
-    if celsius is None or not plausible(celsius):
-        raise NoReading("shows no temperature")
-    return SensorReading(celsius, limit)
+class Card:
+    """NVML's readings are of the whole card. So one says nothing until a run has been seen on it."""
+
+    def __init__(self, gpu: Any, *, is_used: bool) -> None:
+        self._gpu = gpu
+        self._earlier = self._pids()
+        self._is_used = is_used or self._earlier is None  # where none are listed, it may be
+        limit = ask("DeviceGetTemperatureThreshold", of=(gpu, SLOWDOWN_THRESHOLD))
+        self._limit = limit if limit and plausible(limit) else None
+
+    def temperature(self) -> SensorReading:
+        if not self._is_used:
+            return SensorReading()
+        celsius = ask("DeviceGetTemperatureV", "DeviceGetTemperature", of=(self._gpu, GPU_DIE))
+        if celsius is None or not plausible(celsius):
+            raise NoReading("shows no temperature")
+        return SensorReading(celsius, self._limit)
+
+    def clocks(self) -> SensorReading:
+        """This one is read during runs too."""
+        self._is_used = self._is_used or any(map(self._is_a_runs, self._pids() or ()))
+        if not self._is_used:
+            return SensorReading()
+        names = ("DeviceGetCurrentClocksEventReasons", "DeviceGetCurrentClocksThrottleReasons")
+        reasons = ask(*names, of=(self._gpu,))
+        return SensorReading(
+            throttled=None if reasons is None else bool(reasons & THERMAL_REASONS),
+            gpu_mhz=ask("DeviceGetClockInfo", of=(self._gpu, SM_CLOCK)),
+        )
+
+    def processes(self) -> SensorReading:
+        """Read between runs, when none of them is the workload."""
+        pids = self._pids() if self._is_used else None
+        return SensorReading(gpu_processes=None if pids is None else len(pids))
+
+    def _pids(self) -> list[int] | None:
+        listed = ask("DeviceGetComputeRunningProcesses", of=(self._gpu,))
+        return None if listed is None else [each.pid for each in listed]
+
+    def _is_a_runs(self, pid: int) -> bool:
+        try:
+            return any(parent.pid == os.getpid() for parent in psutil.Process(pid).parents())
+        except psutil.Error:  # in a container the numbers are the host's, so any new one may be
+            return pid not in (self._earlier or ())
 
 
-def _clocks(gpu: Any) -> SensorReading:
-    reasons = ask("DeviceGetCurrentClocksEventReasons", "DeviceGetCurrentClocksThrottleReasons", of=(gpu,))
-    return SensorReading(
-        throttled=None if reasons is None else bool(reasons & THERMAL_REASONS),
-        gpu_mhz=ask("DeviceGetClockInfo", of=(gpu, SM_CLOCK)),
-    )
-
-
-def _processes(gpu: Any) -> SensorReading:
-    # Read between runs, when none of them is the workload.
-    processes = ask("DeviceGetComputeRunningProcesses", of=(gpu,))
-    return SensorReading(gpu_processes=None if processes is None else len(processes))
-
-
-def nvidia_sensors(env: Mapping[str, str], cleanup: ExitStack) -> list[Sensor]:
+def nvidia_sensors(env: Mapping[str, str], cleanup: ExitStack, *, all_gpus: bool) -> list[Sensor]:
     gpus, sensors = visible_gpus(env, cleanup), []
     for index, gpu in enumerate(gpus):
-        name = f"GPU {index}" if len(gpus) > 1 else "GPU"
-        limit = ask("DeviceGetTemperatureThreshold", of=(gpu, SLOWDOWN_THRESHOLD))
-        limit = limit if limit and plausible(limit) else None
+        name, card = f"GPU {index}" if len(gpus) > 1 else "GPU", Card(gpu, is_used=all_gpus)
         sensors += [
-            Sensor(f"{name} temperature", partial(_temperature, gpu, limit)),
-            Sensor(f"{name} clocks", partial(_clocks, gpu), When.THROUGHOUT),
-            Sensor(f"{name} processes", partial(_processes, gpu), When.SPARINGLY),
+            Sensor(f"{name} temperature", card.temperature),
+            Sensor(f"{name} clocks", card.clocks, When.THROUGHOUT),
+            Sensor(f"{name} processes", card.processes, When.SPARINGLY),
         ]
     return sensors

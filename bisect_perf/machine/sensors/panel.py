@@ -21,12 +21,15 @@ REST_FACTOR = 50  # a slow or failing sensor gets a fiftieth of the time
 SAMPLE_EVERY = 0.25
 
 
-def find_sensors(command: str | None, env: Mapping[str, str], cleanup: ExitStack) -> list[Sensor]:
+def find_sensors(
+    command: str | None, env: Mapping[str, str], cleanup: ExitStack, *, all_gpus: bool = False
+) -> list[Sensor]:
+    """Unless `all_gpus`, only those that runs use are read."""
     native = (lambda: macos_sensors(cleanup)) if sys.platform == "darwin" else linux_sensors
     return [
         *([command_sensor(command)] if command else []),
         *(attempt(native, PATIENCE) or []),
-        *(attempt(lambda: nvidia_sensors(env, cleanup), 3 * PATIENCE) or []),
+        *(attempt(lambda: nvidia_sensors(env, cleanup, all_gpus=all_gpus), 3 * PATIENCE) or []),
     ]
 
 

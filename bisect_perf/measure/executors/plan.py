@@ -1,11 +1,12 @@
 """What an executor is asked for, and what it gives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from bisect_perf.environments.environment import Environment
-from bisect_perf.faults import OUT_OF_MEMORY
+from bisect_perf.faults import NO_GPU, OUT_OF_MEMORY
+from bisect_perf.machine.devices import difference
 from bisect_perf.measure.samples.journal import RunRecord
 
 
@@ -16,6 +17,7 @@ class Normal:
     status: int = 0
     exceptions: frozenset[str] = frozenset()  # that the workload may survive
     packages: frozenset[str] = frozenset()  # that it must be seen to load
+    devices: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ class Plan:
         elif self.normal and record.status != self.normal.status:
             usual = f", not {self.normal.status} as the ends do" if self.normal.status else ""
             record.failure = f"exited with status {record.status}{usual}"
+        elif self.normal and (differs := difference(self.normal.devices, record.devices)):
+            record.failure, record.details = NO_GPU, f"{differs[0]}: {differs[2]}"
         elif self.normal and (unusual := set(record.exceptions) - self.normal.exceptions):
             record.failure = f"swallowed {min(unusual)}"
         elif missing and not record.left_state:  # which may print it from now on

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from bisect_perf.faults import up_to_the_cause
 from bisect_perf.measure.executors.plan import Plan
 from bisect_perf.measure.samples.journal import RunRecord
 from bisect_perf.metrics import Reading, read_metrics, rest_of_output
@@ -23,7 +24,7 @@ def record_of(
     record = RunRecord(position=0, started=started, seconds=finished.wall, timed_out=finished.timed_out)
     if finished.status and not finished.timed_out:
         record.status = finished.status
-        record.details = last_lines(finished.stderr) or last_lines(finished.stdout)
+        record.details = last_lines(up_to_the_cause(finished.stderr)) or last_lines(finished.stdout)
     if finished.crashed:
         record.failure = finished.describe_failure()
         return record

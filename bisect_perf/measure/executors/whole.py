@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import cycle, zip_longest
 
@@ -11,9 +11,11 @@ from bisect_perf.environments.environment import Environment
 from bisect_perf.errors import UserError
 from bisect_perf.faults import Fault
 from bisect_perf.machine.crowding import Crowding
+from bisect_perf.machine.devices import gpus_in
 from bisect_perf.machine.pacing import Pacer
 from bisect_perf.measure.executors.ending import made_to_end
 from bisect_perf.measure.executors.plan import Plan
+from bisect_perf.measure.executors.probing import DeviceProbe
 from bisect_perf.measure.executors.recording import record_of
 from bisect_perf.measure.samples.journal import RunRecord
 from bisect_perf.observer import Observer
@@ -43,6 +45,7 @@ class WholeRuns:
     elapsed: Callable[[], float]
     wait_for_quiet: Callable[[], object]  # returns once the tool's own background work has ended
     crowding: Crowding
+    devices: DeviceProbe = field(default_factory=DeviceProbe)
 
     def invocation(
         self, environment: Environment, request: Request, reference: RunRecord | None
@@ -159,6 +162,9 @@ class WholeRuns:
         )
         if record.exceptions and not record.details:
             record.details = last_lines(finished.stderr)
+        # Where the ends have no GPU, no other revision can lose it.
+        if not record.failure and (not plan.normal or gpus_in(plan.normal.devices)):
+            record.devices = self.devices.facts(environment, invocation)
         # A dependency need not be loaded at each of its own revisions.
         wanted = package if package and (not plan.normal or package.name in plan.normal.packages) else None
         if record.failure or record.timed_out or (seen.loads(wanted) if wanted else seen.ran_in_environment):

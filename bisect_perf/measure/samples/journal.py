@@ -70,6 +70,7 @@ class RunRecord(BaseModel):
     # These are known of first runs only.
     exceptions: list[str] = []  # that it survived
     left_state: bool = False
+    devices: dict[str, str] = {}  # what its libraries say of theirs
     is_read_only: bool = False  # it finished, and wrote no file
     inputs: dict[str, str] = {}  # digests of the files that no earlier run read
 

@@ -9,8 +9,8 @@ from packaging.requirements import Requirement
 from bisect_perf.errors import UserError
 from bisect_perf.workload.pasted.cells import PROMPT, issue_cells, notebook_cells, transcript_cells
 from bisect_perf.workload.pasted.magics import as_script, helpers
-from bisect_perf.workload.pasted.omitted import omitted_imports
-from bisect_perf.workload.pasted.text import shielded, unshielded, with_head
+from bisect_perf.workload.pasted.omitted import omitted_imports, with_omitted_imports
+from bisect_perf.workload.pasted.text import shielded, unshielded
 from bisect_perf.workload.source import syntax_error
 
 _FENCE = re.compile(r"^ {0,3}(```|~~~)", re.MULTILINE)
@@ -38,12 +38,15 @@ class Paste:
 def read_paste(text: str, path: Path) -> Paste:
     """A whole script comes back as it is, and so does what is in no known form."""
     paste = _converted(text, path)
-    imports = omitted_imports(paste.code)
     return replace(
-        paste,
-        code=with_head(paste.code, "".join(f"{line}\n" for line in imports)),
-        added_imports=tuple(imports),
+        paste, code=with_omitted_imports(paste.code), added_imports=tuple(omitted_imports(paste.code))
     )
+
+
+def is_an_issue(text: str, path: Path) -> bool:
+    if path.suffix.lower() in (".md", ".markdown"):
+        return True
+    return bool(_FENCE.search(text) and syntax_error(text) and _FENCE.search(shielded(text)))
 
 
 def _converted(text: str, path: Path) -> Paste:
@@ -51,7 +54,7 @@ def _converted(text: str, path: Path) -> Paste:
     if suffix == ".ipynb" or (text.lstrip().startswith("{") and '"nbformat"' in text):
         return Paste(*as_script(notebook_cells(text, path.name)))
     is_python = not syntax_error(text)
-    if suffix in (".md", ".markdown") or (not is_python and _FENCE.search(shielded(text))):
+    if is_an_issue(text, path):
         cells, prose = issue_cells(text)
         if not as_script(cells)[0].strip():
             raise UserError(

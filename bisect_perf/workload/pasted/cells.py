@@ -6,6 +6,7 @@ import shlex
 import textwrap
 from contextlib import suppress
 from getopt import GetoptError, getopt
+from typing import NamedTuple
 
 from bisect_perf.errors import UserError
 from bisect_perf.workload.pasted.magics import as_script
@@ -60,33 +61,58 @@ def notebook_cells(text: str, name: str) -> list[str]:
         ) from error
 
 
-def issue_cells(text: str) -> tuple[list[str], str]:
-    """Its Python blocks, each once, and its other text."""
+class Fence(NamedTuple):
+    label: str  # all that follows the backticks
+    content: str
+    above: str  # the text just before it
+
+
+def fences_in(issue: str) -> tuple[list[Fence], str]:
+    """Its blocks of code, and its other text."""
     from markdown_it import MarkdownIt
 
+    fences, prose = [], [""]
+    for token in MarkdownIt().disable("html_block").parse(issue):
+        if token.type == "inline":
+            prose.append(token.content)
+        elif token.type in ("fence", "code_block"):
+            fences.append(Fence(token.info.strip(), token.content, prose[-1]))
+            prose.append("")
+    return fences, "\n".join(prose)
+
+
+def python_cells(fence: Fence) -> list[str]:
+    """Empty where it is no Python that does something."""
+    language = _language_of(fence)
+    cells = (
+        transcript_cells(fence.content)
+        if _PYTHON_LABEL.fullmatch(language) or _SHELL_LABEL.fullmatch(language)
+        else []
+    )
+    return cells if _does_something(cells) else []
+
+
+def issue_cells(text: str) -> tuple[list[str], str]:
+    """Its Python blocks, each once, and its other text."""
     blocks: list[tuple[bool, list[str]]] = []  # with whether it is surely code
-    tokens = MarkdownIt().disable("html_block").parse(text)
-    for token in (each for each in tokens if each.type in ("fence", "code_block")):
-        label, content = "".join(token.info.split()[:1]), token.content
-        is_labelled = bool(_PYTHON_LABEL.fullmatch(label))
-        if not (is_labelled or _SHELL_LABEL.fullmatch(label)):
-            continue
-        cells = transcript_cells(content)
-        if _does_something(cells):
-            is_sure = (
-                is_labelled or PROMPT.search(content) or re.search(r"(?m)^ *((from \S+ )?import |%)", content)
+    fences, prose = fences_in(text)
+    for fence in fences:
+        is_labelled = _PYTHON_LABEL.fullmatch(_language_of(fence))
+        if cells := python_cells(fence):
+            is_plain = PROMPT.search(fence.content) or re.search(
+                r"(?m)^ *((from \S+ )?import |%)", fence.content
             )
-            blocks.append((bool(is_sure), cells))
-        else:
-            blocks += [
-                (True, [cell])
-                for cell in map(_shell_cell, _SHELL_LINE.findall(textwrap.dedent(content)))
-                if cell
-            ]
+            blocks.append((bool(is_labelled or is_plain), cells))
+        elif is_labelled or _SHELL_LABEL.fullmatch(_language_of(fence)):
+            lines = _SHELL_LINE.findall(textwrap.dedent(fence.content))
+            blocks += [(True, [cell]) for cell in map(_shell_cell, lines) if cell]
     has_sure = any(is_sure and as_script(cells)[0].strip() for is_sure, cells in blocks)
     kept = dict.fromkeys(tuple(cells) for is_sure, cells in blocks if is_sure or not has_sure)
-    prose = "\n".join(token.content for token in tokens if token.type == "inline")
     return [cell for cells in kept for cell in cells], prose
+
+
+def _language_of(fence: Fence) -> str:
+    return re.split(r"[\s:]", fence.label)[0]
 
 
 def _is_output(line: str) -> bool:

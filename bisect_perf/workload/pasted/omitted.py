@@ -5,6 +5,7 @@ import builtins
 import sys
 
 from bisect_perf.system.known_packages import module_abbreviated
+from bisect_perf.workload.pasted.text import with_head
 from bisect_perf.workload.source import imported_names, parsed, syntax_error
 
 
@@ -23,6 +24,10 @@ def omitted_imports(code: str) -> list[str]:
         elif name in modules:
             lines.append(f"import {name}")
     return lines
+
+
+def with_omitted_imports(code: str) -> str:
+    return with_head(code, "".join(f"{line}\n" for line in omitted_imports(code)))
 
 
 def _defined_by(node: ast.AST) -> list[str]:

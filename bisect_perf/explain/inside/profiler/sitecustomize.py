@@ -37,6 +37,8 @@ def start_in_new_threads() -> None:
         return start_thread(profiled, *rest)
 
     _thread.start_new_thread = start_profiled_thread
+    if "threading" in sys.modules:  # a .pth file has imported it, and it keeps its own reference
+        vars(sys.modules["threading"])["_start_new_thread"] = start_profiled_thread
 
 
 def main_file(entries: list[_lsprof.profiler_entry]) -> str:

@@ -58,7 +58,7 @@ def settled(told: list[dict[str, Any]]) -> set[str]:
     return {event["name"] for event in told if ENDINGS & event.keys()}
 
 
-class Step:
+class Supervised:
     """One process, which is killed once a benchmark passes its timeout, or nothing is heard for `limit` s."""
 
     def __init__(self, name: str, limit: float | None) -> None:
@@ -74,7 +74,7 @@ class Step:
     def told(self) -> list[dict[str, Any]]:
         return events(self._start)
 
-    def run(self, work: Callable[..., object], *arguments: object) -> Step:
+    def run(self, work: Callable[..., object], *arguments: object) -> Supervised:
         if not (pid := os.fork()):
             _as_a_child(self._name, work, arguments)
         signal.signal(signal.SIGALRM, lambda *_: self._check(pid))
@@ -125,9 +125,9 @@ def _as_a_child(name: str, work: Callable[..., object], arguments: tuple[object,
         os._exit(0)  # threads that a benchmark left must not hold it up
 
 
-def apart(name: str, limit: float | None, work: Callable[..., None], *arguments: object) -> Step:
+def apart(name: str, limit: float | None, work: Callable[..., None], *arguments: object) -> Supervised:
     """In a process that has loaded nothing of the suite's. `work` is a function of the main module."""
-    step = Step(name, limit)
+    step = Supervised(name, limit)
     if sys.platform != "darwin":
         return step.run(work, *arguments)
     # Apple's libraries do not survive a fork.
@@ -145,6 +145,8 @@ def serve(main: Callable[[], None]) -> None:
 
 
 if __name__ == "__main__":
-    while (step := Step("", request()["limit"]).run(os.execvp, sys.argv[1], sys.argv[1:])).was_cut_short:
+    while (
+        step := Supervised("", request()["limit"]).run(os.execvp, sys.argv[1], sys.argv[1:])
+    ).was_cut_short:
         pass
     sys.exit(0 if settled(events()) else step.status)
