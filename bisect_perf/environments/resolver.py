@@ -77,17 +77,18 @@ class Resolver:
     ) -> dict[str, Pin]:
         """`undated` packages are exempt from the surroundings' date."""
         python = ["--python", str(surroundings.python.path), *self.build_arguments]
-        dates = _date_options(surroundings.as_of, undated)
+        exempt = list(undated)
         with tempfile.TemporaryDirectory(dir=self.scratch) as name:
             output, overrides_file = Path(name, "pins.txt"), Path(name, "overrides.txt")
             # uv keeps the versions that it finds in its output file, wherever it can.
             output.write_text("".join(f"{pin}\n" for pin in surroundings.pins if not pin.url))
             overrides_file.write_text("\n".join(overrides))
             command = ["pip", "compile", "-", "--quiet", "--no-header", "--no-annotate", *python]
-            files = [*dates, "-o", str(output), "--overrides", str(overrides_file)]
             wanted = "\n".join(requirements)
             rebuilt: set[str] = set()
             while True:
+                dates = _date_options(surroundings.as_of, exempt)
+                files = [*dates, "-o", str(output), "--overrides", str(overrides_file)]
                 try:
                     if wheels_only:
                         self.uv.run(*command, *files, "--only-binary=:all:", stdin=wanted)
@@ -95,6 +96,11 @@ class Resolver:
                         self.uv.run_on_wheels(*command, *files, stdin=wanted, on_sdist=self.on_sdist)
                     return {pin.name: pin for pin in map(to_pin, output.read_text().splitlines())}
                 except CommandFailed as error:
+                    # Its files of that time are gone, or were uploaded again later.
+                    absent = re.search(r"there are no versions of ([\w.-]+)", " ".join(error.output.split()))
+                    if dates and absent and absent[1] not in exempt:
+                        exempt.append(absent[1])
+                        continue
                     sdist = re.search(r"Failed to (?:download and )?build `(\S+==\S+)`", error.output)
                     if not dates or not sdist or sdist[1] in rebuilt:
                         summary = "does not build" if sdist else "has requirements that cannot be met"

@@ -6,7 +6,7 @@ import re
 # These hold no file of the user's.
 SYSTEM = (
     *("/bin", "/dev", "/etc", "/lib", "/lib64", "/nix", "/proc", "/sbin", "/snap", "/sys", "/usr"),
-    *("/Applications", "/Library", "/System", "/opt/homebrew", "/private/etc"),
+    *("/Applications", "/Library", "/System", "/opt/homebrew", "/var/cache", "/private/etc"),
 )
 SHARED_MEMORY = "/dev/shm"
 TEMPORARY = ("/tmp", "/var/tmp", SHARED_MEMORY)

@@ -24,6 +24,7 @@ class Needs:
     block: ScriptBlock = field(default_factory=ScriptBlock)
     programs: tuple[str, ...] = ()  # that a command starts, by name or with -m
     syntax: SpecifierSet = field(default_factory=SpecifierSet)  # the Pythons that can read it
+    timed_imports: frozenset[str] = frozenset()  # those that its timed code names
     sure_imports: tuple[str, ...] = ()  # those that every run makes, unlike one under `try` or `if`
 
 

@@ -13,10 +13,18 @@ from bisect_perf.sandbox.view import View
 from bisect_perf.system.cache import file_digest
 from bisect_perf.system.pythons import oldest_that_parses, running_python
 from bisect_perf.workload.code import read_code
+from bisect_perf.workload.durations.stretches import timed_imports
 from bisect_perf.workload.pasted import Paste
 from bisect_perf.workload.probes import Probes
 from bisect_perf.workload.protocol import Needs, Workload
-from bisect_perf.workload.source import ScriptBlock, imported_names, read_block, read_source, syntax_error
+from bisect_perf.workload.source import (
+    ScriptBlock,
+    imported_names,
+    parsed,
+    read_block,
+    read_source,
+    syntax_error,
+)
 
 
 class ScriptWorkload(Workload):
@@ -33,9 +41,16 @@ class ScriptWorkload(Workload):
         place = view.script(self._script, original, self.probes.placed(paste.code))
         self._argv = (str(place), *view.arguments(arguments, code.files.values()))
         syntax = _pythons_that_parse(paste.code, block, script)
+        timed = frozenset(() if syntax_error(paste.code) else timed_imports(parsed(paste.code)))
         self.needs, self.catches = (
             Needs(
-                folder, code.imports, code.local_names, block, syntax=syntax, sure_imports=code.sure_imports
+                folder,
+                code.imports,
+                code.local_names,
+                block,
+                syntax=syntax,
+                timed_imports=timed,
+                sure_imports=code.sure_imports,
             ),
             code.catches,
         )

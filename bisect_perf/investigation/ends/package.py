@@ -135,6 +135,7 @@ def _named_by_workload(
             "which builds on the others",
             lambda each: not any(each.name in requires(o) for o in fitting if o != each),
         ),
+        ("which the timed code calls", lambda each: each.shown_by in needs.timed_imports),
     ]
     others, why = [each.name for each in fitting], ""
     for reason, holds in preferences:

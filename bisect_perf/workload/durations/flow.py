@@ -42,6 +42,7 @@ class Flow(ast.NodeVisitor):
 
     def __init__(self) -> None:
         self.durations: dict[ast.AST, float] = {}
+        self.readings: set[ast.Call] = set()  # of a clock, directly or through timeit
         self._names: dict[str, Value] = {}
         self._imported: dict[str, str] = {}
         self._returned: dict[str, Value] = {}
@@ -126,12 +127,15 @@ class Flow(ast.NodeVisitor):
         name = self._imported.get(head, head) + dot + rest
         last, held = name.rpartition(".")[2], self.visit(owner) if owner else None
         if name.removesuffix("_ns") in _CLOCKS:
+            self.readings.add(node)
             return Timing(False, 1e-9 if name.endswith("_ns") else 1)
         if name == "timeit.Timer" or name.startswith(("datetime.datetime.now", "datetime.datetime.utcnow")):
             return Timing(False)
         if name in ("timeit.timeit", "timeit.repeat") or (
             held and last in ("timeit", "repeat", "total_seconds")
         ):
+            if last != "total_seconds":
+                self.readings.add(node)
             return Timing(True)
         if owner and last == "append":
             self._bind(owner, first)
