@@ -103,6 +103,10 @@ class Fault(Exception):
         return bool(_IMPORT_ERROR.search(self.details))
 
     @property
+    def asks_for_a_package(self) -> bool:
+        return self.is_of_an_import or bool(re.search(r"\binstall(ed)?\b", self.last_error))
+
+    @property
     def may_be_chance(self) -> bool:
         return self.summary not in (OUT_OF_MEMORY, NO_GPU) and not _NEVER_BY_CHANCE.match(
             self.details.rpartition("\n")[2]

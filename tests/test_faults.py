@@ -10,7 +10,9 @@ IN_A_PACKAGE = 'File "/v/lib/python3.11/site-packages/a.py", line 1\n'
     [
         ("FileNotFoundError: [Errno 2] No such file or directory: 'a.csv'", "file"),
         ("No such file or directory, trying another\nValueError: 3", "script"),
-        ("NameError: name 'np' is not defined", "name"),
+        ("NameError: name 'np' is not defined", "mistake"),
+        ("ConnectionRefusedError: [Errno 111] Connection refused", "connection"),
+        (f"{IN_A_PACKAGE}ImportError: libmlx.so: cannot open shared object file: No such file", "library"),
         (f"{IN_A_PACKAGE}NameError: name 'np' is not defined", "inside"),
         ("ModuleNotFoundError: No module named 'six'", "inside"),
     ],

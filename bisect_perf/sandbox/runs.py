@@ -137,10 +137,12 @@ class Sandbox:
         finished, warden = enclosure.perform(
             attended, timeout, Role(leaves=state, is_watched=True, on_progress=on_progress)
         )
+        seen = enclosure.witness.seen(invocation.python.parent.parent, self._shadows.thinned)
+        if seen.has_only_failures and not finished.status and replace(finished, status=1).crashed:
+            finished = replace(finished, status=1)
         works = not (finished.crashed or finished.timed_out or finished.out_of_memory)
         if works:
             self._downloads.collect(state)
-        seen = enclosure.witness.seen(invocation.python.parent.parent, self._shadows.thinned)
         touches = Touches(enclosure, warden, seen, state)
         self._take_input(finished, warden)
         if self._shadows.remove(seen, packages, invocation.argv):

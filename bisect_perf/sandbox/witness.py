@@ -41,6 +41,11 @@ class Seen:
         """Another installation, where the workload ran in that alone; or ""."""
         return "" if self.ran_in_environment else min(self.of("prefix"), default="")
 
+    @property
+    def has_only_failures(self) -> bool:
+        """Some Python failed, and none that loaded the package did better. A pipe hides that."""
+        return bool(self.of("failed")) and self.of("user") <= self.of("failed")
+
     def loads(self, package: Installed) -> bool:
         files = {os.path.realpath(package.locate(file)) for file in [*package.programs, *package.binaries]}
         own = (name for name, file in self.modules if self._is_own(file))

@@ -28,17 +28,37 @@ def fetch_refs(git_dir: Path, origin: str, places: Mapping[str, str], *, lazily:
         # It cannot hand on what it lacks, so its objects are read where they lie.
         (git_dir / "objects/info/alternates").write_text(f"{local / 'objects'}\n")
         _promised_by(own, promisor)
-        (git_dir / "shallow").unlink(missing_ok=True)
-        if (local / "shallow").exists():
-            shutil.copyfile(local / "shallow", git_dir / "shallow")
+        _as_shallow_as(local, git_dir)
+    elif local and lazily:
+        _copy_objects(local, git_dir)
+        _as_shallow_as(local, git_dir)
     elif refs:
         # An address with a password is not to be written down.
-        is_lazy = lazily and not local and not urlsplit(origin).username
+        is_lazy = lazily and not urlsplit(origin).username
         if is_lazy:
             _promised_by(own, origin)
         options = ["--filter=blob:none"] * is_lazy + ["--unshallow"] * (git_dir / "shallow").exists()
         own.fetch(PROMISOR if is_lazy else origin, *set(refs.values()), options=options)
     _write_refs(git_dir, refs, tuple(places.values()))
+
+
+def _copy_objects(source: Path, git_dir: Path) -> None:
+    """A fetch would pack and index them all again. Links would let git touch the user's files."""
+    lenders = re.findall(r"(?m)^alternate: (.+)$", Git.of(source).run("count-objects", "-v"))
+    for folder in (source / "objects", *map(Path, lenders)):
+        # An index comes after its pack, since git goes by the index.
+        for pattern in ("pack/*.pack", "pack/*.idx", "[0-9a-f][0-9a-f]/[0-9a-f]*"):
+            for file in folder.glob(pattern):
+                if not (copy := git_dir / "objects" / file.relative_to(folder)).exists():
+                    copy.parent.mkdir(exist_ok=True)
+                    shutil.copyfile(file, unfinished := git_dir / "unfinished-copy")
+                    unfinished.replace(copy)
+
+
+def _as_shallow_as(source: Path, git_dir: Path) -> None:
+    (git_dir / "shallow").unlink(missing_ok=True)
+    if (source / "shallow").exists():
+        shutil.copyfile(source / "shallow", git_dir / "shallow")
 
 
 def _promisor_of(git_dir: Path) -> str:

@@ -64,10 +64,12 @@ def test_a_missing_import_asks_for_with(world):
     assert world.bisect("1.0", "2.0").failed_with(1, "No module named 'plotting'", "--with plotting")
 
 
-def test_an_import_error_lists_the_extras(world):
-    world.index.wheel("lib", "3.0", "raise ImportError('libcore.so')", metadata="Provides-Extra: cpu\n")
+def test_an_import_error_suggests_no_extra_that_cannot_help(world):
+    world.index.wheel("lib", "3.0", "raise ImportError('libcore.so')", metadata="Provides-Extra: test\n")
 
-    assert world.bisect("1.0", "3.0").failed_with(1, "3.0 (--bad)", "libcore.so", "cpu", "lib[EXTRA]")
+    outcome = world.bisect("1.0", "3.0")
+
+    assert outcome.failed_with(1, "3.0 (--bad)", "libcore.so") and "extra" not in outcome.stderr
 
 
 def test_a_failure_that_is_mended_outside_the_script_is_not_remembered(world):

@@ -12,7 +12,7 @@ from rich.console import Console
 from bisect_perf.cli import doctor
 from bisect_perf.machine.checkup import Checkup
 from bisect_perf.machine.description import describe_machine, machine_identity
-from bisect_perf.machine.facts.programs import compiler_version
+from bisect_perf.machine.facts.programs import compiler_version, environment_facts
 from bisect_perf.machine.noise import Noise
 from bisect_perf.machine.sensors.reading import SensorReading
 from bisect_perf.result import Conditions, Machine
@@ -34,10 +34,11 @@ def test_libraries_are_asked_inside_the_environment_and_may_crash(tmp_path):
     (tmp_path / "torch.py").write_text("import os; os._exit(139)")
     env = os.environ | {"PYTHONPATH": str(tmp_path), "OMP_NUM_THREADS": "3", "MKL_NUM_THREADS": "SECRET"}
     machine = describe_machine(Path(sys.executable), env)
-    assert machine.facts["MLX device"] == "GPU, NVIDIA L4, memory 24.0 GiB"
+    mlx, torch = (environment_facts(Path(sys.executable), name, env) for name in ("mlx", "torch"))
+    assert mlx["MLX device"] == "GPU, NVIDIA L4, memory 24.0 GiB"
     assert "OMP_NUM_THREADS=3" in machine.facts["Thread limits"]
     assert platform.python_version() in machine.facts["Python"]
-    assert "torch threads" not in machine.facts
+    assert not torch
     for private in ("SECRET", str(tmp_path), sys.prefix, machine_identity()):
         assert private not in machine.model_dump_json()
 

@@ -37,7 +37,7 @@ def gpus(monkeypatch):
         "DeviceGetTemperatureThreshold": lambda card, _: 92,
         "DeviceGetCurrentClocksEventReasons": lambda card: card.reasons,
         "DeviceGetClockInfo": lambda card, _: 2040,
-        "DeviceGetComputeRunningProcesses": lambda card: [SimpleNamespace(pid=7)],
+        "DeviceGetComputeRunningProcesses": lambda card: [SimpleNamespace(pid=1)],
         "DeviceGetNumGpuCores": lambda card: 7424,
         "DeviceGetMemoryInfo": lambda card: SimpleNamespace(total=24 * 2**30),
         "DeviceGetEnforcedPowerLimit": unsupported,
@@ -80,7 +80,8 @@ def test_a_number_is_ambiguous_among_mixed_models(gpus):
 def test_only_thermal_reasons_count_as_throttling(gpus, reasons, hot):
     gpus[1].reasons = reasons
     assert {
-        each.name: each.read() for each in nvidia_sensors({"CUDA_VISIBLE_DEVICES": "1"}, ExitStack())
+        each.name: each.read()
+        for each in nvidia_sensors({"CUDA_VISIBLE_DEVICES": "1"}, ExitStack(), all_gpus=True)
     } == {
         "GPU temperature": SensorReading(61, 92),
         "GPU clocks": SensorReading(throttled=hot, gpu_mhz=2040),
@@ -97,4 +98,10 @@ def test_gpus_are_described_without_their_identifiers(gpus):
 
 def test_no_driver(monkeypatch):
     monkeypatch.setattr(pynvml, "nvmlInit", unsupported)
-    assert (nvidia_sensors({}, ExitStack()), nvidia_facts({})) == ([], {})
+    assert (nvidia_sensors({}, ExitStack(), all_gpus=False), nvidia_facts({})) == ([], {})
+
+
+def test_a_gpu_that_no_run_uses_is_not_waited_for(gpus):
+    gpus[1].reasons = 0x20
+    sensors = nvidia_sensors({"CUDA_VISIBLE_DEVICES": "1"}, ExitStack(), all_gpus=False)
+    assert [each.read() for each in sensors] == [SensorReading()] * 3

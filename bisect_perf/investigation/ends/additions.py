@@ -29,7 +29,7 @@ def additions(environment: Environment, fault: Fault, needs: Needs) -> list[Addi
     missing, installed = fault.missing_modules, environment.venv.installed
     if environment.package and fault.missing_library:
         return [each for package in installed.values() for each in _backend_of(package, installed)]
-    if not environment.package or not (missing or fault.is_of_an_import):
+    if not environment.package or not (missing or fault.asks_for_a_package):
         return []
     present = {name for package in installed.values() for name in package.top_level} | needs.local_names
     declared: set[str] = {canonicalize_name(each.name) for each in environment.package.requires}

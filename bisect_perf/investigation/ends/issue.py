@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from bisect_perf.settings import Settings
 from bisect_perf.system.cache import Cache, digest
-from bisect_perf.workload.pasted.files import RUNNER, Project
+from bisect_perf.workload.pasted.files import RUNNER, IssueFiles
 
 
-def with_its_files(given: Settings, project: Project, cache: Cache) -> Settings:
+def with_its_files(given: Settings, project: IssueFiles, cache: Cache) -> Settings:
     """At a path that stays the same, since a resumed run goes by it."""
     entry = cache.entry("checkouts", f"issue-{digest(project.files)}")
     with cache.writing(entry):

@@ -29,13 +29,13 @@ _WAITING = "until (: < /dev/tcp/127.0.0.1/{port}) 2> /dev/null; do kill -0 $! ||
 
 
 @dataclass(frozen=True)
-class Project:
+class IssueFiles:
     files: dict[str, str]
     main: str  # a Python script among them, or RUNNER
     requirements: tuple[Requirement, ...]
 
 
-def project_in(issue: str) -> Project | None:
+def project_in(issue: str) -> IssueFiles | None:
     """None where its blocks are parts of one script."""
     fences = fences_in(issue)[0]
     files = dict(_files_among(fences))
@@ -53,14 +53,14 @@ def project_in(issue: str) -> Project | None:
         return None
     requirements = as_script(issue_cells(issue)[0])[1]
     if is_plain:
-        return Project(files, commands[0].removeprefix("python "), requirements)
+        return IssueFiles(files, commands[0].removeprefix("python "), requirements)
     ports = _PORT.findall(
         "\n".join([*clients, *(text for text in code.values() if not _SERVES.search(text))])
     )
     lines = ["set -e", *(f"{each.rstrip('& ')} &" for each in servers[:1])]
     if servers:
         lines.append(_WAITING.format(port=ports[0]) if ports else "sleep 2")
-    return Project({**files, RUNNER: "\n".join([*lines, *clients, ""])}, RUNNER, requirements)
+    return IssueFiles({**files, RUNNER: "\n".join([*lines, *clients, ""])}, RUNNER, requirements)
 
 
 def _name_of(fence: Fence) -> str:

@@ -97,7 +97,10 @@ def folder_of(descriptor: int) -> str:
 
 
 def audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in ("os.listdir", "os.scandir"):
+    if event == "sys.excepthook":
+        if not issubclass(arguments[1], (BrokenPipeError, KeyboardInterrupt)):  # how others end it
+            tell("failed", str(os.getpid()))
+    elif event in ("os.listdir", "os.scandir"):
         caller = sys._getframe().f_back
         kind = "search" if caller and "importlib" in caller.f_code.co_filename else "list"
         path = absolute("." if arguments[0] is None else arguments[0])
@@ -151,8 +154,15 @@ class Finder:
                 if spec := hasattr(finder, "find_spec") and finder.find_spec(name, *rest, **options):
                     if spec.has_location:
                         tell("module", f"{name} {absolute(spec.origin)}")
+                        tell("user", str(os.getpid()))
                     return spec
         return None
+
+
+def telling_exit(status: Any = None) -> Any:
+    if status:
+        tell("failed", str(os.getpid()))
+    raise SystemExit(status)
 
 
 def trace_call(frame: FrameType, *_: object) -> Any:
@@ -204,6 +214,8 @@ if LOG and sys.version_info >= (3, 8):
     if SOCKET:
         os.stat, os.lstat = Checking(os.stat, follows=True), Checking(os.lstat, follows=False)
     sys.addaudithook(audit)
+    if os.getpid() != os.getpgrp():  # the status of the run's first process is known anyway
+        sys.exit = telling_exit
     if TRACED:
         import threading
 
