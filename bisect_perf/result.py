@@ -10,6 +10,9 @@ Seeking = Literal["slowdown", "fix"]
 StageKind = Literal["releases", "commits", "packages"]
 CulpritKind = Literal["code", "packaging", "interpreter"]
 Ending = Literal["timed out", "failed", "left out"]
+# Whole runs, one after another; set up at once and then timed one after another; or swapped every 2 ms,
+# from the timed part on or from the start.
+Way = Literal["whole", "queued", "turns", "turns throughout"]
 Basis = Literal["parent", "undo"]
 
 # Stands for a secret. A word in a shell, an address and Python alike, so that whatever held one still parses.
@@ -143,6 +146,7 @@ class Sample(Record):
     failed: bool = False
     timed_out: bool = False
     cut: bool = False  # ended once it had far outlasted the fast side; it has a rank, and no values
+    way: Way = "whole"
     conditions: Conditions = Conditions()
 
 

@@ -27,7 +27,7 @@ from bisect_perf.investigation.verification import Claim, verify
 from bisect_perf.machine.crowding import Crowding
 from bisect_perf.machine.description import machine_identity
 from bisect_perf.machine.pacing import Pacer
-from bisect_perf.measure.executors.shared_core import SharedCore
+from bisect_perf.measure.executors.joint import JointRuns
 from bisect_perf.measure.executors.whole import WholeRuns
 from bisect_perf.measure.measurer import Measurer
 from bisect_perf.measure.preparing import Preparer
@@ -124,9 +124,7 @@ def investigate(given: Settings, observer: Observer, claim: Claim | None = None)
         cluster = keep(open_cluster(settings.cluster, sources, scratch)) if settings.cluster else None
         preparer = Preparer(environments, cache, journal, observer, cluster)
         revisions = Revisions(preparer, limits, observer, pacer.after_build)
-        measurer = Measurer(
-            revisions, executor, SharedCore(executor), journal, limits, observer, settings.timeout
-        )
+        measurer = Measurer(revisions, JointRuns(executor), journal, limits, observer, settings.timeout)
         profiler = LocalProfiler(executor, measurer) if settings.profile else None
         context = Context(needs, sources, measurer, Search(measurer, journal.seed), notes, profiler)
         delivery = Delivery(context, executor, debug_log)

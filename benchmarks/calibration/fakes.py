@@ -37,11 +37,6 @@ from bisect_perf.workload.protocol import Needs
 ANY_WHEEL = ReleaseFile("", frozenset([Tag("py3", "none", "any")]))
 
 
-class NoSharedCore:
-    def run_block(self, plan):
-        return [RunRecord(position=at, started=0, seconds=1) for at in range(len(plan.environments))]
-
-
 class Fakes:
     """`cost` gives the milliseconds of a run from its environment's versions; a commit's is its hash."""
 
@@ -77,7 +72,7 @@ class Fakes:
         journal, limits = Journal(self.folder / "journal"), Limits(None, settings.max_runs)
         journal.seed = self.seed
         revisions = Revisions(Preparer(self, cache, journal, observer), limits, observer, lambda: None)
-        self.measurer = Measurer(revisions, self, NoSharedCore(), journal, limits, observer, settings.timeout)
+        self.measurer = Measurer(revisions, self, journal, limits, observer, settings.timeout)
         self.notes, self.published = Notes(observer), []
         self.context = Context(
             Needs(self.folder),
@@ -121,7 +116,7 @@ class Fakes:
             (info / "RECORD").write_text(f"{name}/core.so,,\n" if pin.version in self.compiled else "")
         stale = bool(self.stale_cost and spec.commit and not spec.commit.clean)
         wheel = Wheel(path, "incremental" if stale else "clean", 1) if spec.commit else None
-        return Environment(spec, Venv(path, pins, dict.fromkeys(pins, stale), True), wheel)
+        return Environment(spec, Venv(path, pins, dict.fromkeys(pins, stale), True, None), wheel)
 
     # As the executor
 

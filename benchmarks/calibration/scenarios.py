@@ -72,16 +72,13 @@ def _profiled(suspects: int, *, truly: bool) -> Callable[[random.Random], World]
     return history
 
 
-def _with_cpu(
-    *effects: float, follows: int, elsewhere: float = 1, noisy: bool = False
-) -> Callable[[random.Random], World]:
-    """CPU time `follows` that many of the steps, and has one of its own `elsewhere`."""
+def _with_turns(*effects: float, follows: int, elsewhere: float = 1) -> Callable[[random.Random], World]:
+    """Time in turns `follows` that many of the steps, and has one of its own `elsewhere`."""
 
     def history(rng: random.Random) -> World:
         world = steps(rng, *effects)
         other = rng.choice([each for each in list(world.parents)[1:] if each not in world.effects])
-        world.cpu_effects = {**dict(rng.sample(list(world.effects.items()), follows)), other: elsewhere}
-        world.cpu_shares_the_noise = noisy
+        world.effects_in_turns = {**dict(rng.sample(list(world.effects.items()), follows)), other: elsewhere}
         return world
 
     return history
@@ -119,13 +116,10 @@ SCENARIOS = {
     "profile-lies": Scenario(_profiled(4, truly=False)),
     "profile-lies-once": Scenario(_profiled(1, truly=False)),
     "crowded": Scenario(_step(1.15), on.crowded),
-    "crowded-cpu": Scenario(_with_cpu(1.15, follows=1), on.crowded),
-    "crowded-cpu-flat": Scenario(_with_cpu(1.15, follows=0), on.crowded),
-    "crowded-cpu-elsewhere": Scenario(_with_cpu(1.15, follows=0, elsewhere=1.3), on.crowded),
-    "crowded-cpu-half": Scenario(_with_cpu(1.25, 1.25, follows=1), on.crowded),
-    "shared-core": Scenario(_with_cpu(1.15, follows=1, noisy=True), on.busy),
-    "shared-core-elsewhere": Scenario(_with_cpu(1.15, follows=0, elsewhere=1.3, noisy=True), on.busy),
-    "shared-core-half": Scenario(_with_cpu(1.25, 1.25, follows=1, noisy=True), on.busy),
+    "turns": Scenario(_with_turns(1.15, follows=1), on.busy),
+    "turns-crowded": Scenario(_with_turns(1.15, follows=1), on.crowded),
+    "turns-5%": Scenario(_with_turns(1.05, follows=1), on.busy),
+    "turns-mislead": Scenario(_with_turns(1.15, follows=0, elsewhere=1.3), on.quiet),
     "creep": Scenario(lambda rng: creep(rng, 1.36)),
     "creep-step": Scenario(lambda rng: creep(rng, 1.36, 1.08)),
     "creep-two-busy": Scenario(lambda rng: creep(rng, 1.35, 1.25, 1.43, length=400), on.busy),

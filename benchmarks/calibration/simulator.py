@@ -4,19 +4,19 @@ import math
 import random
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from benchmarks.calibration.locating import locate, min_effects
 from benchmarks.calibration.machines import Machine
 from benchmarks.calibration.worlds import World
 from bisect_perf.search.engine import Search
-from bisect_perf.search.sampler import CPU_TIME, Progress, Purpose, Run, Stopped, Untestable
+from bisect_perf.search.sampler import Progress, Purpose, Run, Stopped, Untestable
 from bisect_perf.search.stats.comparison import ENDS
 
 METRIC = "time"
 CRASHES = 3  # runs before a crashing revision is given up
-OVERHEAD, CPU_NOISE = 0.3, 0.02  # CPU time outside the metric; its standard deviation on a crowded machine
+PROCESS_LUCK = 0.02  # the standard deviation that turns leave
 
 Timer = Callable[[float], Run]
 Score = Literal["right", "vague", "wrong"]
@@ -48,7 +48,6 @@ class SimulatedSampler:
         self._timer, self._scatter = timer, scatter
         self._most_runs, self._build_seconds = most_runs, build_seconds
         self._costs: dict[str, float] = {}
-        self._shared: set[str] = set()
 
     def prepare(self, revision: str) -> str:
         if revision not in self.built:
@@ -58,7 +57,13 @@ class SimulatedSampler:
         return revision
 
     def run_block(
-        self, order: Sequence[str], purpose: Purpose, metrics: Sequence[str], may_cut: Sequence[bool] = ()
+        self,
+        order: Sequence[str],
+        purpose: Purpose,
+        metrics: Sequence[str],
+        may_cut: Sequence[bool] = (),
+        *,
+        may_take_turns: bool = False,
     ) -> list[Run]:
         if self.runs + len(order) > self._most_runs:
             raise Stopped
@@ -71,18 +76,11 @@ class SimulatedSampler:
             if revision not in self._costs:
                 luck = self._random.lognormvariate(0, self._scatter)
                 self._costs[revision] = self.world.cost(revision) * luck
-                if revision not in self._shared:
-                    self._run(revision)  # the cold one
+                self._run(revision)  # the cold one
         self.blocks.append((purpose, list(order)))
+        if may_take_turns and self.world.effects_in_turns is not None:
+            return self._in_turns(order)
         return [self._run(revision) for revision in order]
-
-    def run_together(self, revisions: Sequence[str]) -> list[float] | None:
-        if not self.world.cpu_shares_the_noise:
-            return None
-        self.runs += len(revisions) + len(set(revisions) - self._costs.keys() - self._shared)  # and cold ones
-        self._shared.update(revisions)
-        speed = next(self._noise)
-        return [speed * self._cpu(revision) for revision in revisions]
 
     def build_seconds(self, revision: str) -> float:
         return 0.0 if revision in self.built else self._build_seconds
@@ -98,15 +96,21 @@ class SimulatedSampler:
 
     def _run(self, revision: str) -> Run:
         self.runs += 1
-        noise = next(self._noise)
-        run = self._timer(self._costs[revision] * noise)
-        if self.world.cpu_effects is None:
-            return run
-        return Run({**run.costs, CPU_TIME: self._cpu(revision) * noise**self.world.cpu_shares_the_noise})
+        return self._timer(self._costs[revision] * next(self._noise))
 
-    def _cpu(self, revision: str) -> float:
-        cpu = OVERHEAD + self.world.cost(revision, self.world.cpu_effects)
-        return cpu * self._random.lognormvariate(0, CPU_NOISE)
+    def _in_turns(self, order: Sequence[str]) -> list[Run]:
+        """All meet one speed of the machine, and each process has its own luck."""
+        self.runs += len(order)
+        speed, world = next(self._noise), self.world
+        luck = (
+            self._costs[each] / world.cost(each) * self._random.lognormvariate(0, PROCESS_LUCK)
+            for each in order
+        )
+        costs = (
+            speed * own * world.cost(each, world.effects_in_turns)
+            for each, own in zip(order, luck, strict=True)
+        )
+        return [replace(self._timer(cost), took_turns=True) for cost in costs]
 
 
 @dataclass(frozen=True)

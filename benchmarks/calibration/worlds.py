@@ -23,8 +23,7 @@ class World:
     crashing: set[str] = field(default_factory=set)
     weights: dict[str, float] = field(default_factory=dict)
     hints: dict[str, float] = field(default_factory=dict)  # as from a profile
-    cpu_effects: dict[str, float] | None = None  # on CPU time, where that is measured
-    cpu_shares_the_noise: bool = False  # as where the core's own speed varies
+    effects_in_turns: dict[str, float] | None = None  # where runs can take turns
 
     def history(self) -> Graph:
         weights = {commit: self.weights.get(commit, 1) for commit in self.parents}

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from bisect_perf.environments.bytecode import Bytecode
 from bisect_perf.environments.copying import copy_altered
 from bisect_perf.environments.manifest import health_of, unlike_their_records, write_manifest
 from bisect_perf.environments.resolver import failure_of
@@ -18,13 +19,24 @@ from bisect_perf.environments.spec import Pin
 from bisect_perf.observer import log
 from bisect_perf.system.addresses import local_path
 from bisect_perf.system.cache import Cache, digest, file_digest
-from bisect_perf.system.installed import HOOK_VARIABLE, Installed, read_installed, site_packages
+from bisect_perf.system.installed import (
+    HOOK_VARIABLE,
+    PACE_VARIABLE,
+    Installed,
+    read_installed,
+    site_packages,
+)
 from bisect_perf.system.process import CommandFailed
 from bisect_perf.system.pythons import Python
 from bisect_perf.system.uv import Uv
 from bisect_perf.system.uv_settings import UvSettings
 
-_HOOK = f"import os, sys; sys.path[:0] = filter(None, [os.environ.get({HOOK_VARIABLE!r})])\n"
+_HOOK = (
+    f"import os, sys; sys.path[:0] = filter(None, [os.environ.get({HOOK_VARIABLE!r})]); "
+    f"pace = os.environ.get({PACE_VARIABLE!r}); "
+    "pace and sys.modules['_frozen_importlib']._load("
+    "sys.modules['_frozen_importlib_external'].spec_from_file_location('_perf_bisect_pace', pace))\n"
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +45,7 @@ class Venv:
     pins: Mapping[str, Pin]
     stamps: Mapping[str, object]  # tell apart local files that share a name and a version
     fresh: bool  # installed just now
+    bytecode: Bytecode
 
     @property
     def python(self) -> Path:
@@ -88,7 +101,9 @@ class Venvs:
             self.uv_settings.find_links,
             self.uv_settings.pinned,
         )
-        path = self.cache.entry("environments", digest(repr(python), lines, stamps, sources, self.build_key))
+        path = self.cache.entry(
+            "environments", digest(repr(python), lines, stamps, sources, self.build_key, _HOOK)
+        )
         with self.cache.writing(path):
             if (health := health_of(path)) != "whole":
                 damaged = list(pins) if health == "damaged" else []
@@ -100,7 +115,8 @@ class Venvs:
                 for folder in site_packages(path):
                     (folder / "perf-bisect.pth").write_text(_HOOK)
                 write_manifest(path)
-        return Venv(path, pins, stamps, fresh=health != "whole")
+        store = self.cache.entry("downloads", f"bytecode-{digest(repr(python))}")
+        return Venv(path, pins, stamps, health != "whole", Bytecode(store, path))
 
     def altered(self, base: Venv, package: Installed, files: Mapping[str, bytes | None]) -> Venv:
         """A copy with other content in those files of the package, or without them."""
@@ -116,7 +132,8 @@ class Venvs:
                 shutil.rmtree(path, ignore_errors=True)
                 copy_altered(base.path, path, package, files)
                 write_manifest(path)
-        return Venv(path, base.pins, {**base.stamps, package.name: stamp}, fresh=False)
+        stamps, bytecode = {**base.stamps, package.name: stamp}, replace(base.bytecode, environment=path)
+        return Venv(path, base.pins, stamps, False, bytecode)
 
     def _install(
         self, path: Path, python: Python, lines: list[str], refreshed: list[str], damaged: list[str]
@@ -129,7 +146,7 @@ class Venvs:
             self.uv.run("venv", "--quiet", "--no-project", "--python", python.path, path)
             if lines:
                 self.uv.run_on_wheels(
-                    *("pip", "install", "--no-deps", "--compile-bytecode", "--requirements", "-"),
+                    *("pip", "install", "--no-deps", "--requirements", "-"),
                     *("--python", f"{path}/bin/python", *self.build_arguments),
                     *(f"--refresh-package={name}" for name in refreshed),
                     stdin="\n".join(lines),

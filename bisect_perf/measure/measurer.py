@@ -8,16 +8,23 @@ from bisect_perf.environments.spec import Spec
 from bisect_perf.errors import UserError
 from bisect_perf.faults import Fault
 from bisect_perf.measure.executors.plan import Executor, Normal, Plan
-from bisect_perf.measure.executors.shared_core import can_share_a_core
 from bisect_perf.measure.revisions import Revisions
 from bisect_perf.measure.samples.book import Book
-from bisect_perf.measure.samples.cutting import as_a_run, cut_limits
-from bisect_perf.measure.samples.journal import SECOND, TOGETHER, WARM_UP, Block, Hints, Journal, RunRecord
+from bisect_perf.measure.samples.cutting import (
+    as_a_glimpse,
+    as_a_run,
+    cut_limits,
+    is_worth_cutting,
+    outlasting,
+    typical_seconds,
+)
+from bisect_perf.measure.samples.journal import SECOND, WARM_UP, Block, Hints, Journal, RunRecord
 from bisect_perf.measure.samples.limits import Limits
+from bisect_perf.measure.samples.ways import best_first, ways_for
 from bisect_perf.metrics import Reading
 from bisect_perf.observer import Observer, Tally, log
-from bisect_perf.result import Conditions
-from bisect_perf.search.sampler import SHARED_CORE, Progress, Purpose, Run, Untestable
+from bisect_perf.result import Conditions, Way
+from bisect_perf.search.sampler import Progress, Purpose, Run, Untestable
 
 TIMEOUT_FACTOR, SHORTEST_TIMEOUT = 50, 60.0
 # Crashes in a row that make a revision untestable; more once the workload is known to crash at random.
@@ -33,8 +40,7 @@ class Measurer:
     """Methods that do new work raise Untestable or Stopped. Those that the search calls take ids."""
 
     revisions: Revisions
-    _whole_runs: Executor
-    _shared_core: Executor
+    _executor: Executor
     journal: Journal
     limits: Limits
     _observer: Observer
@@ -45,6 +51,7 @@ class Measurer:
         self.ends: Sequence[Spec] = ()  # those that were started last
         self.cold_runs: dict[str, RunRecord] = {}
         self._first_runs: dict[str, RunRecord] = {}  # the same, or the second where that left state
+        self._taken_for: dict[str, list[RunRecord]] = {}
         self._normal: Normal | None = Normal()
         self._warm: set[str] = set()  # has run since the tool started, whatever the journal says
         self._progress: Progress | None = None
@@ -105,27 +112,29 @@ class Measurer:
         return made.fingerprint
 
     def run_block(
-        self, order: Sequence[str], purpose: Purpose, metrics: Sequence[str], may_cut: Sequence[bool] = ()
+        self,
+        order: Sequence[str],
+        purpose: Purpose,
+        metrics: Sequence[str],
+        may_cut: Sequence[bool] = (),
+        *,
+        may_take_turns: bool = False,
     ) -> list[Run]:
-        firsts = {revision: self.first_run(self.revisions.specs[revision], metrics) for revision in order}
-        finished = {
-            revision: list(self.book.finished[revision] or ([] if first.left_state else [first]))
-            for revision, first in firsts.items()
-            if not (first.timed_out or first.is_a_suites)
-        }
-        limits = cut_limits(finished, metrics[0]) if any(may_cut) else {}
-        cuts = [limits.get(revision) if may else None for revision, may in zip(order, may_cut, strict=False)]
-        records, reference = self._block(order, purpose, metrics, cuts), next(iter(self._first_runs.values()))
-        return [
-            as_a_run(record, metrics, finished.get(revision, []), reference)
-            for revision, record in zip(order, records, strict=True)
-        ]
-
-    def run_together(self, revisions: Sequence[str]) -> list[float] | None:
-        if not can_share_a_core([self._cold_run(self.revisions.specs[revision]) for revision in revisions]):
-            return None
-        readings = [record.readings.get(SHARED_CORE) for record in self._block(revisions, TOGETHER, [])]
-        return [reading.value for reading in readings if reading] or None
+        glimpses = self._glimpses(order, metrics) if may_cut and all(may_cut) else {}
+        wanted = [revision for revision in order if revision not in glimpses]
+        for revision in wanted:
+            self.first_run(self.revisions.specs[revision], metrics)
+        limits = cut_limits(self._finished(order), metrics[0]) if any(may_cut) else {}
+        cuts = [limits.get(revision) if may else None for revision, may in zip(wanted, may_cut, strict=False)]
+        ways = [] if any(cuts) else best_first(self._ways(wanted, metrics), may_take_turns=may_take_turns)
+        finished, reference = self._finished(wanted), next(iter(self._first_runs.values()))
+        runs = (
+            as_a_run(record, metrics, finished.get(revision, []), reference, has_limit=revision in limits)
+            for revision, record in zip(
+                wanted, self._block(wanted, purpose, metrics, cuts, ways), strict=True
+            )
+        )
+        return [glimpses.get(revision) or next(runs) for revision in order]
 
     def build_seconds(self, revision: str) -> float:
         if revision in self.revisions.prepared:
@@ -147,17 +156,59 @@ class Measurer:
             self.revisions.preparer.narrowed(before, after)
         self._count()
 
+    def _finished(self, revisions: Sequence[str]) -> dict[str, list[RunRecord]]:
+        """Runs that tell how long each takes. One that was only glimpsed has those of a slow neighbour."""
+        known = {revision: self._taken_for[revision] for revision in revisions if revision in self._taken_for}
+        for revision in revisions:
+            if (first := self._first_runs.get(revision)) and not first.is_a_suites:
+                known[revision] = list(self.book.finished[revision]) or [first]
+        return known
+
+    def _glimpses(self, order: Sequence[str], metrics: Sequence[str]) -> dict[str, Run]:
+        """Amid a huge gap, a first run that far outlasts the fast side's is cut, and steers as a slow one."""
+        known, glimpses = self._finished(order), {}
+        if not (limits := cut_limits(known, metrics[0])):
+            return {}
+        fast, slow = (pick(known, key=lambda each: typical_seconds(known[each])) for pick in (min, max))
+        limit = max(*limits.values(), outlasting(self.cold_runs[fast].seconds))
+        for revision in dict.fromkeys(order) if is_worth_cutting(typical_seconds(known[slow]), limit) else ():
+            if revision not in self.cold_runs:
+                self.revisions.environment(self.revisions.specs[revision])
+                (record,) = self._block([revision], WARM_UP, metrics, [limit])
+                if record.cut:
+                    self._taken_for[revision] = known[slow]
+                    glimpses[revision] = as_a_glimpse(record, known[fast], known[slow], metrics[0])
+                else:
+                    self.cold_runs[revision] = record
+        return glimpses
+
+    def _ways(self, order: Sequence[str], metrics: Sequence[str]) -> set[Way]:
+        """Those that suit all the revisions."""
+        if not all(self.cold_runs[revision].is_self_contained for revision in order):
+            return set()
+        runs = (self.book.in_real_time[revision] for revision in set(order))
+        return set.intersection(
+            *(ways_for([(run.habits, run.readings) for run in own], metrics) for own in runs)
+        )
+
     def _cold_run(self, spec: Spec, metrics: Sequence[str] = ()) -> RunRecord:
         self.revisions.environment(spec)
-        if spec.id not in self.cold_runs:
+        while spec.id not in self.cold_runs:
             (record,) = self._block([spec.id], WARM_UP, metrics)
+            if record.cut:  # a journal's, from another path through the search
+                continue
             if record.timed_out and not self.cold_runs:
                 raise UserError(f"Even {spec.label} takes longer than the timeout.", "Raise --timeout.")
             self.cold_runs[spec.id] = record
         return self.cold_runs[spec.id]
 
     def _block(
-        self, order: Sequence[str], purpose: str, metrics: Sequence[str], cuts: Sequence[float | None] = ()
+        self,
+        order: Sequence[str],
+        purpose: str,
+        metrics: Sequence[str],
+        cuts: Sequence[float | None] = (),
+        ways: Sequence[Way] = (),
     ) -> list[RunRecord]:
         block = self.journal.recall(
             purpose, [self.revisions.ready(revision).fingerprint for revision in order]
@@ -166,11 +217,16 @@ class Measurer:
             for revision in order:
                 if purpose != WARM_UP and revision not in self._warm:  # its cold run was before a restart
                     self._store([revision], self._measure([revision], WARM_UP, metrics), metrics)
-            block = self._measure(order, purpose, metrics, cuts)
+            block = self._measure(order, purpose, metrics, cuts, ways)
         return self._store(order, block, metrics)
 
     def _measure(
-        self, order: Sequence[str], purpose: str, metrics: Sequence[str], cuts: Sequence[float | None] = ()
+        self,
+        order: Sequence[str],
+        purpose: str,
+        metrics: Sequence[str],
+        cuts: Sequence[float | None] = (),
+        ways: Sequence[Way] = (),
     ) -> Block:
         # The good end's. Its cold run sets the timeout, since other cold runs must meet that.
         cold = next(iter(self.cold_runs.values()), None)
@@ -184,12 +240,15 @@ class Measurer:
             reference=cold if purpose == WARM_UP else next(iter(self._first_runs.values()), cold),
             normal=self._normal,
             cuts=cuts,
+            is_second=purpose == SECOND,
+            ways=ways,
+            usual=[self._first_runs[revision] for revision in order] if ways else (),
             independent=purpose in TESTED,
             on_progress=partial(self._still_going, order[0], going),
         )
         try:
             with self.limits.work(self._new_runs + len(order)):
-                runs = (self._shared_core if purpose == TOGETHER else self._whole_runs).run_block(plan)
+                runs = self._executor.run_block(plan)
         except BaseException:
             self._keep_unfinished(order, purpose, plan.made, going[-1] if going and not plan.made else 0)
             raise
@@ -198,7 +257,7 @@ class Measurer:
         )
         self.journal.add(block)
         self._new_runs += len(runs)
-        self._warm.update(order)
+        self._warm.update(order[run.position] for run in runs if not run.cut)
         return block
 
     def _still_going(self, revision: str, going: list[float], seconds: float) -> None:
@@ -237,9 +296,7 @@ class Measurer:
         specs = [self.revisions.specs[revision] for revision in order]
         for record in block.runs:
             shown = {
-                name: own.value
-                for name, own in record.readings.items()
-                if name in (*metrics[:1], "wall", SHARED_CORE)
+                name: own.value for name, own in record.readings.items() if name in (*metrics[:1], "wall")
             }
             log.debug(f"{block.purpose} run of {specs[record.position].label}: {record.failure or shown}")
         self.book.add(order, block.purpose, block.runs)

@@ -81,6 +81,11 @@ def _measurements(data: Measurements) -> list[Block]:
             " only from runs made side by side, so they can differ from the ratios of these medians."
             f" Changes under {quantities.percent(result.min_effect)} count as none."
         )
+        ways = {sample.way for sample in result.samples}
+        if ways & {"turns", "turns throughout"}:
+            method += " Runs in turns were swapped every 2 ms, and their clocks counted only their own turns."
+        if ways & {"turns", "queued"}:
+            method += " Set-ups ran at the same time, and their wait for a core is left out of wall time."
         blocks += [
             Paragraph(["The metric is ", Code(quantities.metric_name(metric.name)), method]),
             Table(["Revision", "Runs", "Median", "Range", "Build"], rows),

@@ -157,6 +157,10 @@ def _evidence(data: Measurements, step: Culprit) -> str:
         doubt = "; a later commit may be what switched its code on" if step.is_suspect else ""
         unbuilt = "not built, so not timed against its parent"
         return f"undone on the published wheel, in {runs}fresh runs; {unbuilt}{doubt}"
+    if any(run.way.startswith("turns") for run in before):
+        return f"confirmed on {runs}fresh runs, timed in turns and checked in real time"
+    if any(run.cut for run in [*before, *after]) and data.metric_of(step).name != "wall":
+        return f"confirmed by the wall time of {runs}fresh runs, side by side"
     return f"confirmed on {runs}fresh runs, side by side"
 
 
@@ -236,6 +240,7 @@ def _compared(data: Measurements) -> tuple[str, Lines]:
     lines[:0] = [("Gate", _gate(data))] if result.gate else []
     runs = min(len(data.runs(side)) for side in result.sides)
     method = f"; every side ran {count(runs, 'time')} or more, side by side" if runs else ""
+    method += " and partly in turns" if any(run.way.startswith("turns") for run in result.samples) else ""
     if not result.comparisons:
         lines.append(("Measured", first_figure(data)))
     lines += [("Against", [Code(labels[0]), method]), ("Note", prose(result.reason))]

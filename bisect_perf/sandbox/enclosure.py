@@ -15,6 +15,7 @@ from bisect_perf.errors import UserError
 from bisect_perf.observer import log
 from bisect_perf.sandbox import known
 from bisect_perf.sandbox.acts import Act
+from bisect_perf.sandbox.company import Company, Spoilt
 from bisect_perf.sandbox.entries import FileNode, discard, is_real_folder, put, restore
 from bisect_perf.sandbox.folders import Folders
 from bisect_perf.sandbox.guard import Guard, Rights
@@ -60,9 +61,9 @@ class Enclosure:
     witness: Witness
 
     def __post_init__(self) -> None:
-        self._temporary_place = f"{self.folders.open}/{TEMPORARY}"
+        self.temporary_place = f"{self.folders.open}/{TEMPORARY}"
         self._temporary = FileNode("", "folder", os.stat(self.folders.closed))
-        put(self._temporary, self._temporary_place)
+        put(self._temporary, self.temporary_place)
         self._hears_changes = False  # of timed runs too, since one has met a file that was not yet copied
         self._is_wary = False  # so for the next run alone, since the last one may have
         self._always_complains = False
@@ -89,9 +90,25 @@ class Enclosure:
             raise NewTry("it changed a file that no first run had")
         else:
             self._beware(finished, has_complained=bool(complaints) and not self._always_complains)
-        plain = self.view.plain
-        stdout, stderr, *events = map(plain, [finished.stdout, finished.stderr, *finished.events])
-        return replace(finished, stdout=stdout, stderr=stderr, events=events), warden
+        return self._plain(finished), warden
+
+    @contextmanager
+    def company(self, first: Invocation, role: Role, way: str, timeout: float | None) -> Iterator[Company]:
+        """For runs that write nothing, and so can share what is laid out for the first."""
+        rights, changes = self._rights(first, is_watched=False), self.tree.changes
+        attention = Attention(self._warden(first, role).decide)
+        with (
+            self._laid_out(role, rights),
+            self.runner.line(self.stdin.path(), self.guard.confinement(rights), attention) as line,
+        ):
+            yield Company(line, way, timeout, self.temporary_place, self._plain)
+            line.drop()
+        if self.tree.changes != changes:
+            raise Spoilt("one changed a file")
+
+    def _plain(self, finished: Finished) -> Finished:
+        stdout, stderr, *events = map(self.view.plain, [finished.stdout, finished.stderr, *finished.events])
+        return replace(finished, stdout=stdout, stderr=stderr, events=events)
 
     def _rights(self, invocation: Invocation, *, is_watched: bool) -> Rights:
         usual = self.outside.rights
@@ -140,10 +157,10 @@ class Enclosure:
             self.tree.restore(take)
             for path in filter(os.path.lexists, self.marks.allowed):
                 self.tree.graft(self.tree.resolve(self.tree.root + path, follow=False), path)
-            if not is_real_folder(self._temporary_place):
-                discard(self._temporary_place)
-                put(self._temporary, self._temporary_place)
-            restore(self._temporary, self._temporary_place, take)
+            if not is_real_folder(self.temporary_place):
+                discard(self.temporary_place)
+                put(self._temporary, self.temporary_place)
+            restore(self._temporary, self.temporary_place, take)
 
     def _publish_allowed(self) -> None:
         """A run that replaces or first makes an allowed path does so to the link that stands for it."""

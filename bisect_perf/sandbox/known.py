@@ -55,3 +55,8 @@ def names_a_cache(variable: str) -> bool:
 
 def is_bulky(path: str) -> bool:
     return not _BULKY.isdisjoint(path.split(os.sep))
+
+
+GPU_DRIVER = re.compile(
+    r"/(libcuda\.so|libamdhip64|libze_loader|libnvidia-|AGXMetal|AMDRadeon|AppleIntel\w*MTL)"
+)

@@ -11,23 +11,24 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from subprocess import PIPE
-from typing import Protocol
+from typing import Any, Protocol
 
 import psutil
 
 from bisect_perf.errors import UserError
 from bisect_perf.observer import log
 from bisect_perf.sandbox.acts import Act, Decide
-from bisect_perf.sandbox.inside import launcher, together
+from bisect_perf.sandbox.inside import launcher, pace
 from bisect_perf.sandbox.invocation import Invocation
 from bisect_perf.sandbox.syscalls import Listener
 from bisect_perf.sandbox.watch import Watch
 from bisect_perf.system import process
+from bisect_perf.system.installed import PACE_VARIABLE
 
 # Inherited by all that a run starts, so that children who left its process group can be found.
 MARK = "PERF_BISECT_RUN"
@@ -35,6 +36,7 @@ MARK = "PERF_BISECT_RUN"
 CHANNEL = "PERF_BISECT_CHANNEL"
 MOST_TOLD_BYTES = 64 * 2**20
 MOST_LAUNCHERS = 3
+STREAMS = ("stdout", "stderr")
 LOOK_SECONDS = 0.2
 ADOPTS_ORPHANS = sys.platform == "linux"
 _TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n(?:\s.*\n)++([\w.]+)", re.MULTILINE)
@@ -59,6 +61,7 @@ class Finished:
     out_of_memory: bool = False  # it was ended for that, and has no status
     is_abridged: bool = False  # the middle of its output was not kept
     events: Sequence[str] = ()
+    setting_up: float = 0  # the part of `wall` before it was held
 
     def told(self, kind: str) -> list[str]:
         return [each.partition(" ")[2] for each in self.events if each.startswith(f"{kind} ")]
@@ -124,10 +127,10 @@ class Launcher:
             self._reply(Attention())
             self.close, self.pid = stack.pop_all().close, self._child.pid
 
-    def ask(self, request: Mapping[str, object], attention: Attention) -> dict[str, float]:
+    def ask(self, request: Sequence[object], attention: Attention) -> dict[str, Any]:
         with suppress(BrokenPipeError):
             self._line.sendall(f"{json.dumps(request)}\n".encode())
-        reply: dict[str, float] = json.loads(self._reply(attention))
+        reply: dict[str, Any] = json.loads(self._reply(attention))
         return reply
 
     def _reply(self, attention: Attention) -> bytes:
@@ -151,13 +154,95 @@ class Launcher:
         return line
 
 
+@dataclass
+class Line:
+    """To a launcher, for the runs that are alive together. Each has files of its own in `folder`."""
+
+    _launcher: Launcher
+    _folder: str
+    _stdin: str
+    _attention: Attention
+    _watch: Watch
+
+    def run(self, invocation: Invocation, timeout: float | None) -> Finished:
+        name = invocation.argv[0]
+        if not _resolved(invocation):
+            return Finished(127, stderr=f"{name}: command not found in this environment")
+        allowed = invocation.lasts or timeout
+        limit = process.within_deadline(allowed)
+        try:
+            reply = self._ask("run", self._request(invocation, 0), limit)
+        except OSError as error:
+            if error.errno == errno.ENOEXEC:
+                raise UserError(f"{name} cannot be executed.", "Put `python` before it.") from error
+            raise
+        if reply["timed_out"] and limit != allowed:
+            raise process.Overdue
+        if reply["timed_out"] and invocation.lasts:
+            reply |= {"status": 0, "timed_out": False}
+        return self._finished(reply, 0)
+
+    def hold(self, runs: Mapping[int, Invocation], timeout: float | None, *, at_once: bool) -> bool:
+        requests = {number: self._request(invocation, number) for number, invocation in runs.items()}
+        are_held = self._ask("hold", requests, process.within_deadline(timeout), at_once)
+        process.within_deadline()
+        return bool(are_held)
+
+    def finish(self, numbers: Sequence[int], timeout: float | None, *, in_turns: bool) -> list[Finished]:
+        replies = self._ask("finish", numbers, process.within_deadline(timeout), in_turns)
+        process.within_deadline()
+        return [self._finished(reply, number) for reply, number in zip(replies, numbers, strict=True)]
+
+    def drop(self) -> None:
+        self._ask("drop")
+
+    def _ask(self, *request: object) -> Any:
+        reply = self._launcher.ask(request, self._attention)
+        if "errno" in reply:
+            raise OSError(reply["errno"], os.strerror(reply["errno"]), reply["filename"])
+        return reply["answer"]
+
+    def _file(self, name: str, number: int) -> Path:
+        return Path(self._folder, f"{name}{number or ''}")
+
+    def _request(self, invocation: Invocation, number: int) -> dict[str, object]:
+        argv, channel = _resolved(invocation), self._file("channel", number)
+        log.debug(f"$ {shlex.join(argv)}")
+        channel.write_bytes(b"")
+        env = {**invocation.env, MARK: self._folder, CHANNEL: str(channel), PACE_VARIABLE: pace.__file__}
+        files = {stream: str(self._file(stream, number)) for stream in STREAMS}
+        return {"argv": argv, "cwd": str(invocation.cwd), "env": env, "stdin": self._stdin, **files}
+
+    def _finished(self, reply: Mapping[str, float], number: int) -> Finished:
+        stdout, stderr = (
+            launcher.unroll(self._file(each, number).read_bytes(), int(reply[each])).decode(errors="replace")
+            for each in STREAMS
+        )
+        with self._file("channel", number).open("rb") as file:
+            events = file.read(MOST_TOLD_BYTES).decode(errors="replace").split("\0")[:-1]
+        watch = self._watch
+        return Finished(
+            status=0 if watch.has_ended_it else int(reply["status"]),
+            timed_out=bool(reply["timed_out"]),
+            wall=reply["wall"],
+            cpu=max(reply["cpu"], watch.cpu),
+            memory=max(reply["memory"], watch.memory),
+            stdout=stdout,
+            stderr=stderr,
+            read_input=bool(reply["read_input"]),
+            out_of_memory=watch.has_ended_it,
+            is_abridged=any(reply[each] > launcher.HEAD_BYTES + launcher.TAIL_BYTES for each in STREAMS),
+            events=events,
+            setting_up=reply["setting_up"],
+        )
+
+
 class Runner:
     """Runs write their output into `folder`, and any process that they leave in it is theirs."""
 
     def __init__(self, folder: str) -> None:
         self._folder, self.channel = folder, Path(folder, "channel")
         self._has_families = False  # some run had several processes
-        self._streams = {name: Path(folder, name) for name in ("stdout", "stderr")}
         self._launchers: dict[Confinement, Launcher] = {}  # the last one used comes last
 
     def run(
@@ -168,63 +253,29 @@ class Runner:
         confinement: Confinement = Confinement(),
         attention: Attention = Attention(),
     ) -> Finished:
-        name = invocation.argv[0]
-        if not (argv := _resolved(invocation)):
-            return Finished(127, stderr=f"{name}: command not found in this environment")
-        log.debug(f"$ {shlex.join(argv)}")
-        env = {**invocation.env, MARK: self._folder, CHANNEL: str(self.channel)}
-        self.channel.write_bytes(b"")
-        allowed = invocation.lasts or timeout
-        limit = process.within_deadline(allowed)
-        request = {"argv": argv, "cwd": str(invocation.cwd), "env": env, "timeout": limit, "stdin": stdin}
-        paths = {stream: str(path) for stream, path in self._streams.items()}
-        reply, watch = self._ask(confinement, request | paths, attention, invocation.most_memory)
-        if "errno" in reply:
-            error = OSError(int(reply["errno"]), os.strerror(int(reply["errno"])), reply["filename"])
-            if error.errno == errno.ENOEXEC:
-                raise UserError(f"{name} cannot be executed.", "Put `python` before it.")
-            raise error
-        if reply["timed_out"] and limit != allowed:
-            raise process.Overdue
-        stdout, stderr = (
-            launcher.unroll(path.read_bytes(), int(reply[stream])).decode(errors="replace")
-            for stream, path in self._streams.items()
-        )
-        with self.channel.open("rb") as file:
-            events = file.read(MOST_TOLD_BYTES).decode(errors="replace").split("\0")[:-1]
-        has_lasted = bool(reply["timed_out"] and invocation.lasts)
-        return Finished(
-            status=0 if watch.has_ended_it or has_lasted else int(reply["status"]),
-            timed_out=bool(reply["timed_out"]) and not has_lasted,
-            wall=reply["wall"],
-            cpu=max(reply["cpu"], watch.cpu),
-            memory=max(reply["memory"], watch.memory),
-            stdout=stdout,
-            stderr=stderr,
-            read_input=bool(reply["read_input"]),
-            out_of_memory=watch.has_ended_it,
-            is_abridged=any(
-                reply[each] > launcher.HEAD_BYTES + launcher.TAIL_BYTES for each in self._streams
-            ),
-            events=events,
-        )
+        counts = not ADOPTS_ORPHANS and (self._has_families or bool(attention.on_progress))
+        with self.line(stdin, confinement, attention, invocation.most_memory, counts=counts) as line:
+            return line.run(invocation, timeout)
 
     def close(self) -> None:
         while self._launchers:
             self._launchers.popitem()[1].close()
 
-    def _ask(
+    @contextmanager
+    def line(
         self,
+        stdin: str,
         confinement: Confinement,
-        request: Mapping[str, object],
         attention: Attention,
-        most_memory: float | None,
-    ) -> tuple[dict[str, float], Watch]:
+        most_memory: float | None = None,
+        *,
+        counts: bool = False,
+    ) -> Iterator[Line]:
+        """Nothing that is started through it outlives it."""
         own = self._launchers.pop(confinement, None) or Launcher(confinement)
         self._launchers[confinement] = own
         if len(self._launchers) > MOST_LAUNCHERS:
             self._launchers.pop(next(iter(self._launchers))).close()
-        counts = not ADOPTS_ORPHANS and (self._has_families or bool(attention.on_progress))
         earlier, watch = set(psutil.pids()), Watch(own.pid, most_memory, counts=counts)
 
         def look(seconds: float) -> None:
@@ -236,7 +287,7 @@ class Runner:
             process.kill_marked(MARK, self._folder, parent=own.pid, folder=self._folder, spared=earlier)
 
         try:
-            return own.ask(request, replace(attention, on_progress=look)), watch
+            yield Line(own, self._folder, stdin, replace(attention, on_progress=look), watch)
         except BaseException:
             kill_strays()  # while their launcher lives to tell them by
             self.close()
@@ -244,14 +295,6 @@ class Runner:
         finally:
             self._has_families |= watch.processes > 1
             kill_strays()
-
-
-def together_on_one_core(invocations: Sequence[Invocation], stdin: str) -> Invocation:
-    """It prints the status and the CPU time of each, as JSON."""
-    common = dict(set.intersection(*(set(each.env.items()) for each in invocations)))
-    runs = [(_resolved(each), dict(each.env.items() - common.items())) for each in invocations]
-    env = {"PATH": os.defpath, **common, together.VARIABLE: json.dumps({"runs": runs, "stdin": stdin})}
-    return replace(invocations[0], argv=(sys.executable, "-I", "-S", together.__file__), env=env)
 
 
 def _resolved(invocation: Invocation) -> list[str]:

@@ -1,9 +1,9 @@
 """The sandbox's runs: a watched first one for each revision, and later ones that all start alike."""
 
-import json
 import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -12,6 +12,7 @@ from pathlib import Path
 from bisect_perf.observer import log
 from bisect_perf.sandbox import known
 from bisect_perf.sandbox.acts import CHANGES, CONNECT
+from bisect_perf.sandbox.company import Company
 from bisect_perf.sandbox.downloads import Downloads
 from bisect_perf.sandbox.enclosure import Enclosure, Role, until_it_goes_through
 from bisect_perf.sandbox.inputs import STDIN, Inputs
@@ -19,7 +20,7 @@ from bisect_perf.sandbox.invocation import Invocation
 from bisect_perf.sandbox.leftovers import Files, Leftovers, Outcome
 from bisect_perf.sandbox.outside import NewTry
 from bisect_perf.sandbox.paths import is_bytecode, is_within
-from bisect_perf.sandbox.runner import Finished, together_on_one_core
+from bisect_perf.sandbox.runner import Finished
 from bisect_perf.sandbox.shadows import Shadows
 from bisect_perf.sandbox.state import Snapshot
 from bisect_perf.sandbox.touches import Touches
@@ -36,7 +37,7 @@ class Watched:
     finished: Finished
     seen: Seen
     left_state: bool
-    is_read_only: bool
+    is_self_contained: bool  # it shares no file, port or GPU with a run beside it
 
 
 class Sandbox:
@@ -81,19 +82,19 @@ class Sandbox:
 
     def run(self, invocation: Invocation, timeout: float | None, *, drawn: bool = False) -> Finished:
         """It finds exactly what its owner's first run left, or the last `draw`, and leaves nothing."""
-        if not (invocation.fresh or invocation.owner in self._states):
-            self.first_run(invocation, [], timeout, traced=False)
-        states = self._drawn if drawn and invocation.owner in self._drawn else self._states
-        role = Role(finds=None if invocation.fresh else states[invocation.owner])
+        state = None if invocation.fresh else self._state_of(invocation, timeout)
+        role = Role(finds=self._drawn.get(invocation.owner, state) if drawn and state else state)
         return until_it_goes_through(lambda: self._enclosure.perform(invocation, timeout, role))[0]
 
-    def run_together(
-        self, invocations: Sequence[Invocation], timeout: float | None
-    ) -> tuple[Finished, list[tuple[int, float]]]:
-        """At once on one core, for runs that write nothing. Gives the status and CPU time of each too."""
-        together = together_on_one_core(invocations, self._enclosure.stdin.path())
-        whole = self.run(replace(together, fresh=True), timeout)
-        return whole, [] if whole.status else list(zip(*json.loads(whole.stdout), strict=True))
+    def second_run(self, invocation: Invocation, timeout: float | None) -> Finished:
+        """Like `run`, but it may leave bytecode: with state, a workload may import other modules."""
+        attended = self._attended(invocation, [], "")
+        role = Role(finds=self._state_of(invocation, timeout), is_watched=True)
+        return until_it_goes_through(lambda: self._enclosure.perform(attended, timeout, role))[0]
+
+    def company(self, first: Invocation, way: str, timeout: float | None) -> AbstractContextManager[Company]:
+        """For the runs of owners whose first runs were self-contained. `first` is one of them."""
+        return self._enclosure.company(first, Role(finds=self._states.get(first.owner)), way, timeout)
 
     def needing_draws(self, owners: Collection[str]) -> set[str]:
         """Of those that are compared, the ones whose state may hold luck that sets them apart."""
@@ -108,8 +109,7 @@ class Sandbox:
     def draw(self, invocation: Invocation, timeout: float | None) -> Finished:
         """Another run with no state, for a `drawn` run to start from."""
         owner = invocation.owner
-        if owner not in self._states:
-            self.first_run(invocation, [], timeout, traced=False)
+        self._state_of(invocation, timeout)
 
         def attempt() -> Finished:
             state = self._new_state(self._drawn, owner)
@@ -121,6 +121,11 @@ class Sandbox:
             self._holds_luck |= self._drawn[owner].luck != self._states[owner].luck
             self._agreeing_draws[owner] += 1
         return finished
+
+    def _state_of(self, invocation: Invocation, timeout: float | None) -> Snapshot:
+        if invocation.owner not in self._states:
+            self.first_run(invocation, [], timeout, traced=False)
+        return self._states[invocation.owner]
 
     def _first_try(
         self,
@@ -138,8 +143,8 @@ class Sandbox:
             attended, timeout, Role(leaves=state, is_watched=True, on_progress=on_progress)
         )
         seen = enclosure.witness.seen(invocation.python.parent.parent, self._shadows.thinned)
-        if seen.has_only_failures and not finished.status and replace(finished, status=1).crashed:
-            finished = replace(finished, status=1)
+        if seen.has_only_failures:
+            finished = self._with_hidden_failure(finished, seen)
         works = not (finished.crashed or finished.timed_out or finished.out_of_memory)
         if works:
             self._downloads.collect(state)
@@ -154,14 +159,32 @@ class Sandbox:
         for place in warden.refused if works else ():
             if place in warden.of("update"):
                 self._note(f"Runs may read {self.view.plain(place)}, but not change it. See --allow-write.")
-        exchange = [str(self.view.exchange), str(enclosure.runner.channel)]
-        changed = [
-            each for each in warden.of(*CHANGES) if not (is_bytecode(each) or is_within(each, exchange))
-        ]
-        watched = Watched(finished, seen, state.holds_a_file, not (changed or state.holds_a_file))
+        is_self_contained = not (state.holds_a_file or invocation.fresh or self._reaches_out(warden, seen))
+        watched = Watched(finished, seen, state.holds_a_file, is_self_contained)
         if invocation.fresh:
             self._new_state(self._states, invocation.owner)
         return watched
+
+    def _with_hidden_failure(self, finished: Finished, seen: Seen) -> Finished:
+        """A shell may have dropped the status, and sent the traceback to a file."""
+        hidden = (self.view.plain(text) for text in sorted(seen.of("traceback")))
+        unseen = "".join(text for text in hidden if text.strip().rpartition("\n")[2] not in finished.stderr)
+        failed = replace(finished, status=finished.status or 1, stderr=unseen + finished.stderr)
+        return failed if failed.crashed else finished
+
+    def _reaches_out(self, warden: Warden, seen: Seen) -> bool:
+        """A GPU's memory is not counted in a process's own, so how many runs would fit is unknown."""
+        enclosure = self._enclosure
+        own = [
+            str(self.view.exchange),
+            str(enclosure.runner.channel),
+            enclosure.temporary_place,
+            known.SHARED_MEMORY,
+        ]
+        changes = any(not (is_bytecode(each) or is_within(each, own)) for each in warden.of(*CHANGES))
+        return (
+            changes or NEARBY in warden.of(CONNECT) or any(map(known.GPU_DRIVER.search, seen.of("library")))
+        )
 
     def _attended(self, invocation: Invocation, packages: Sequence[Installed], traced: str) -> Invocation:
         return self._enclosure.witness.attending(

@@ -35,7 +35,7 @@ class Search:
 
     def estimate(self, pair: Pair, metric: str, level: float) -> float:
         """The log ratio of the second over the first, just exact enough to hold it against `level`."""
-        return Steering(self._state, metric, 1).estimate(pair, level, level)
+        return Steering(self._state, metric, 1).estimate(pair, level)
 
     def pursue(
         self,
@@ -50,7 +50,7 @@ class Search:
     ) -> "Pursuit":
         """`ends` are the older and the newer one. Unless it `blames`, its tests have a bound of their own."""
         self._state.forget_faults()
-        steering = Steering(self._state, metric, 1 if seeking == "slowdown" else -1, ends)
+        steering = Steering(self._state, metric, 1 if seeking == "slowdown" else -1)
         threshold = max(min_effects[metric], LEAST_SHARE * gap)
         ledger = Ledger(self._state, steering, ends, threshold, thorough=thorough)
         errors = self._errors if blames else ErrorBudget()
@@ -78,7 +78,7 @@ class Pursuit:
 
     def estimate(self, pair: Pair, level: float) -> float:
         """The rise, just exact enough to hold it against `level`."""
-        return self._steering.estimate(pair, level, self.threshold)
+        return self._steering.estimate(pair, level)
 
     def ratio_so_far(self, pair: Pair) -> float | None:
         """Of the second over the first, with no further run."""
@@ -104,4 +104,8 @@ class Pursuit:
             is_a_branchs = take_the_blame(branches, pair, levels, self.threshold)
             if is_small or is_a_branchs or not self.ledger.can_afford_more():
                 break
+        if test.is_contradicted:
+            state.trusts_turns = False
+            self._tests.clear()
+            return self.test(pair, branches, ratio)
         return test.proof(self._min_effects)

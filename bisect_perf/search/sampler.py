@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-Purpose = Literal["ends", "probe", "confirm", "remainder", "compare"]
+Purpose = Literal["ends", "probe", "confirm", "check", "remainder", "compare"]
 Pair = Sequence[str]  # the older revision, then the newer one
-CPU_TIME, WALL_TIME = "cpu", "wall"
-SHARED_CORE = "cpu on a shared core"
+WALL_TIME = "wall"
 
 
 @dataclass(frozen=True)
@@ -17,6 +16,9 @@ class Run:
     costs: Mapping[str, float]
     bounded: frozenset[str] = frozenset()  # the costs that are lower bounds, since it timed out
     cut_at: float | None = None  # seconds after which it was ended; its costs are earlier runs' then
+    has_limit: bool = False  # runs of its revision were liable to that
+    doubt: float = 0  # a log ratio, where those costs are another revision's
+    took_turns: bool = False  # with the others of its block, whose luck with the machine it so shares
 
 
 @dataclass(frozen=True)
@@ -50,16 +52,20 @@ class Sampler(Protocol):
         """Build the revision without running it. Equal return values mean equal installed files."""
 
     def run_block(
-        self, order: Sequence[str], purpose: Purpose, metrics: Sequence[str], may_cut: Sequence[bool] = ()
+        self,
+        order: Sequence[str],
+        purpose: Purpose,
+        metrics: Sequence[str],
+        may_cut: Sequence[bool] = (),
+        *,
+        may_take_turns: bool = False,
     ) -> list[Run]:
         """Run prepared revisions back to back. Each run must give `metrics`, of which the first decides.
 
         Cold first runs and stray crashes never show here. Where `may_cut` has True, a run of a revision that
         is known to be far slower than another of the block may be ended once it has shown that again.
+        Runs take turns only where earlier ones have shown each revision to compute, and not to wait.
         """
-
-    def run_together(self, revisions: Sequence[str]) -> list[float] | None:
-        """The CPU time of each, run at the same moment on one core. None where that cannot be done."""
 
     def build_seconds(self, revision: str) -> float:
         """What `prepare` is expected to take: next to nothing for a cached build."""

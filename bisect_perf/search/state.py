@@ -3,12 +3,11 @@
 import math
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from bisect_perf.search.costs import CostValues, Ruler
-from bisect_perf.search.sampler import SHARED_CORE, Purpose, Run, Sampler, Untestable
+from bisect_perf.search.sampler import Purpose, Run, Sampler, Untestable
 
 
 class Observation(NamedTuple):
@@ -17,6 +16,9 @@ class Observation(NamedTuple):
     bounded: frozenset[str]
     dither: float
     cut_at: float | None
+    has_limit: bool
+    doubt: float
+    took_turns: bool
 
 
 class SearchState:
@@ -25,6 +27,7 @@ class SearchState:
         self.random = random.Random(seed)
         self.blocks: list[list[Observation]] = []
         self.runs = 0
+        self.trusts_turns = True  # until runs in real time contradict them
         self._builds: dict[str, str] = {}  # revision to the first revision with the same files
         self._by_fingerprint: dict[str, str] = {}
         self._runs_of = Counter[str]()
@@ -42,21 +45,19 @@ class SearchState:
         self._builds[revision] = self._by_fingerprint.setdefault(fingerprint, revision)
 
     def run(
-        self, order: Sequence[str], purpose: Purpose, metrics: Sequence[str], may_cut: Sequence[bool] = ()
+        self,
+        order: Sequence[str],
+        purpose: Purpose,
+        metrics: Sequence[str],
+        may_cut: Sequence[bool] = (),
+        *,
+        in_real_time: bool = False,
     ) -> list[Observation]:
-        with self._noting_faults():
-            return self._add(order, self.sampler.run_block(order, purpose, metrics, may_cut))
-
-    def run_together(self, revisions: Sequence[str]) -> bool:
-        """Returns whether they could."""
-        with self._noting_faults():
-            seconds = self.sampler.run_together(revisions)
-        return bool(seconds and self._add(revisions, [Run({SHARED_CORE: each}) for each in seconds]))
-
-    @contextmanager
-    def _noting_faults(self) -> Iterator[None]:
+        turns = self.trusts_turns and not in_real_time
         try:
-            yield
+            return self._add(
+                order, self.sampler.run_block(order, purpose, metrics, may_cut, may_take_turns=turns)
+            )
         except Untestable as error:
             self._broken.update((error.revision, self.build_of(error.revision)))
             raise
@@ -65,7 +66,12 @@ class SearchState:
         block = []
         for revision, run in zip(order, runs, strict=True):
             costs = {metric: cost for metric, cost in run.costs.items() if not math.isnan(cost)}
-            block.append(Observation(revision, costs, run.bounded, self.random.random() - 0.5, run.cut_at))
+            dither = self.random.random() - 0.5
+            block.append(
+                Observation(
+                    revision, costs, run.bounded, dither, run.cut_at, run.has_limit, run.doubt, run.took_turns
+                )
+            )
             self._runs_of[self._builds[revision]] += 1
             self._read.update((metric, self._builds[revision]) for metric in costs)
             for metric, cost in costs.items() if run.cut_at is None else ():

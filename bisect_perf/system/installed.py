@@ -26,6 +26,7 @@ STRAY_FOLDERS = ("tests", "test", "benchmarks", "examples", "docs", "scripts")
 NEVER_ITS_OWN = frozenset([*STRAY_FOLDERS, *sys.stdlib_module_names, "sitecustomize", "__main__", "__init__"])
 # Names a folder with a sitecustomize. Unlike PYTHONPATH, it outlasts `python -I` and a Makefile's own.
 HOOK_VARIABLE = "PERF_BISECT_HOOK"
+PACE_VARIABLE = "PERF_BISECT_PACE"  # names a module that each Python of an environment loads
 
 
 def parse_requirements(lines: Iterable[str]) -> list[Requirement]:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bisect_perf.workload.durations.prints import BareDurations
+from bisect_perf.workload.durations.ticks import tick_edits
 from bisect_perf.workload.inside import endless
 from bisect_perf.workload.loops import counting_edits
 from bisect_perf.workload.source import edited, parsed
@@ -26,5 +27,5 @@ class Probes:
             if loops := list(counting_edits(tree, counter)):
                 shutil.copyfile(endless.__file__, self._counter)
                 self.has_endless_loop = True
-            return edited(source, [*loops, *self.durations.edits(tree)])
+            return edited(source, [*loops, *self.durations.edits(tree), *tick_edits(tree)])
         return source

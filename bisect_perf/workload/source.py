@@ -81,11 +81,14 @@ class Edit(NamedTuple):
     column: int  # in bytes, as the syntax tree counts
     text: str
     replaced: int = 0
+    rank: int = 0  # among those at one place, from left to right
 
 
 def edited(source: str, edits: Iterable[Edit]) -> str:
     lines = source.encode().split(b"\n")
-    for number, at, text, replaced in sorted(edits, reverse=True):
+    for number, at, text, replaced, _ in sorted(edits, key=lambda e: (e.line, e.column, e.rank, e.text))[
+        ::-1
+    ]:
         lines[number - 1] = lines[number - 1][:at] + text.encode() + lines[number - 1][at + replaced :]
     return b"\n".join(lines).decode()
 

@@ -73,7 +73,9 @@ def test_a_pipe_does_not_hide_that_the_package_crashed(world):
     world.index.wheel("lib", "1.0", "raise RuntimeError('too old')")
     world.index.wheel("lib", "2.0", "#")
 
-    outcome = world.bisect("1.0", "2.0", "--package", "lib", workload=("--", "python -c 'import lib' | tail"))
+    outcome = world.bisect(
+        "1.0", "2.0", "--package", "lib", workload=("--", "python -c 'import lib' 2> log | tail")
+    )
 
     assert outcome.failed_with(1, "1.0 (--good)", "too old")
 

@@ -1,10 +1,8 @@
-import os
-
 import pytest
 
-from bisect_perf.measure.executors.shared_core import can_share_a_core
 from bisect_perf.measure.samples.cutting import cut_limits
 from bisect_perf.measure.samples.journal import RunRecord
+from bisect_perf.measure.samples.ways import Habits, best_first, ways_for
 from bisect_perf.metrics import Reading
 
 
@@ -37,15 +35,24 @@ def test_slow_runs_beside_one_another_finish():
     assert cut_limits({"a": [run(40)], "b": [run(44)]}, "wall") == {}
 
 
-@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="only Linux can pin a process")
+COMPUTING = Habits(can_hold=True, part_computes=True, waited=0.5)
+
+
 @pytest.mark.parametrize(
-    ("other", "can"),
+    ("habits", "metric", "best"),
     [
-        (run(1, is_read_only=True), True),
-        (run(1), False),
-        (run(1, cpu=1.8, is_read_only=True), False),
-        (run(1, memory=1e15, is_read_only=True), False),
+        ([COMPUTING], "step", ["turns", "queued"]),
+        ([Habits(can_hold=True), COMPUTING], "step", ["turns", "queued"]),
+        ([Habits(can_hold=True, waited=0)], "step", ["queued"]),
+        ([COMPUTING], "wall", []),
+        ([Habits(waited=0.01)], "wall", ["turns throughout"]),
+        ([Habits(waited=0.01)], "step", []),  # which may be all waiting
+        ([Habits(waited=0)], "step", ["turns throughout"]),
+        ([Habits()], "wall", []),
+        ([Habits(waited=0)], "memory", []),
     ],
 )
-def test_only_small_single_threaded_readers_share_a_core(other, can):
-    assert can_share_a_core([run(1, is_read_only=True), other]) == can
+def test_only_what_computes_takes_turns(habits, metric, best):
+    ways = ways_for([(each, run(1, step=0.02).readings) for each in habits], [metric])
+    assert best_first(ways, may_take_turns=True) == best
+    assert best_first(ways, may_take_turns=False) == [way for way in best if way == "queued"]

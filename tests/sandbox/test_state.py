@@ -93,17 +93,22 @@ def test_bytecode_is_no_state_and_an_output_is(desk):
 
 @under("both", "wall")
 @pytest.mark.parametrize(
-    ("code", "is_read_only"),
+    ("code", "is_self_contained"),
     [
         ("import os; print(open('data.txt').read(), file=open(os.devnull, 'w'))", True),
         ("import os; open('scratch', 'w').close(); os.remove('scratch')", False),
+        ("import tempfile; tempfile.NamedTemporaryFile().close()", True),
+        (
+            "import socket; socket.socket().connect_ex(socket.create_server(('127.0.0.1', 0)).getsockname())",
+            False,
+        ),
         ("open('data.txt', 'a').write('more')", False),
     ],
 )
-def test_a_run_that_writes_anything_is_not_read_only(desk, code, is_read_only):
+def test_a_run_that_writes_anything_is_not_self_contained(desk, code, is_self_contained):
     desk.write("data.txt", "text")
 
-    assert desk.script(code).watch().is_read_only == is_read_only
+    assert desk.script(code).watch().is_self_contained == is_self_contained
 
 
 def drawing(desk, code):

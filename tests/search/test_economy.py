@@ -89,19 +89,19 @@ def test_a_small_noisy_rest_gets_about_what_the_answer_took_unless_thorough():
 class Cutting(SimulatedSampler):
     """Gives absurd costs for runs that it cut, which no test or ratio may use."""
 
-    def run_block(self, order, purpose, metrics, may_cut=()):
+    def run_block(self, order, purpose, metrics, may_cut=(), **_):
         self.cut_in = getattr(self, "cut_in", set()) | ({purpose} if any(may_cut) else set())
         costs = [run.costs[METRIC] for run in super().run_block(order, purpose, metrics)]
         cut = [may and cost > 5 and purpose == "confirm" for cost, may in zip(costs, may_cut, strict=False)]
         runs = [Run({METRIC: cost, "wall": cost}) for cost in costs]
         return [
-            Run({METRIC: 999, "wall": 999}, cut_at=2.5) if any(cut[n : n + 1]) else run
+            Run({METRIC: 999, "wall": 999}, cut_at=2.5, has_limit=True) if any(cut[n : n + 1]) else run
             for n, run in enumerate(runs)
         ]
 
 
-@pytest.mark.parametrize(("metric", "cut_in"), [("wall", {"probe", "confirm"}), (METRIC, {"probe"})])
-def test_runs_that_were_cut_have_a_rank_and_no_part_in_the_ratio(metric, cut_in):
+@pytest.mark.parametrize("metric", ["wall", METRIC])
+def test_runs_that_were_cut_have_a_rank_and_no_part_in_the_ratio(metric):
     sampler, search = started({1: 40}, length=1, kind=Cutting)
 
     ((_, step),) = locating(sampler, search, metric).proofs
@@ -110,7 +110,7 @@ def test_runs_that_were_cut_have_a_rank_and_no_part_in_the_ratio(metric, cut_in)
         pytest.approx(40, rel=0.03),
         pytest.approx(1 / math.comb(12, 6)),
     )
-    assert sampler.cut_in == cut_in
+    assert sampler.cut_in == {"probe", "confirm"}
 
 
 def test_a_true_profile_halves_the_builds_and_a_false_one_adds_few():
@@ -122,9 +122,14 @@ def test_a_true_profile_halves_the_builds_and_a_false_one_adds_few():
     assert max(false, sure) <= plain + 3
 
 
-@pytest.mark.parametrize(("quiet", "plain"), [("crowded-cpu", "crowded"), ("shared-core", "medium-busy")])
-def test_a_quieter_signal_saves_runs(quiet, plain):
+@pytest.mark.parametrize(("quiet", "plain"), [("turns-crowded", "crowded"), ("turns", "medium-busy")])
+def test_turns_save_runs(quiet, plain):
     with_it, without = (
         median(SCENARIOS[name].trial(seed).runs for seed in range(15)) for name in (quiet, plain)
     )
     assert with_it < 0.9 * without
+
+
+def test_a_step_that_only_turns_show_is_not_blamed():
+    trials = [SCENARIOS["turns-mislead"].trial(seed) for seed in range(15)]
+    assert {trial.score for trial in trials} == {"right"}

@@ -149,7 +149,7 @@ def test_running_out_keeps_the_culprit_in_what_is_reported(most_runs):
 
 def test_a_revision_that_stops_working_does_not_undo_or_repeat_its_step():
     class Decaying(SimulatedSampler):
-        def run_block(self, order, purpose, metrics, may_cut):
+        def run_block(self, order, purpose, metrics, may_cut, **_):
             if purpose == "remainder" and "5" in order:
                 raise Untestable("5")
             return super().run_block(order, purpose, metrics)

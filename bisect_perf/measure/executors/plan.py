@@ -8,6 +8,7 @@ from bisect_perf.environments.environment import Environment
 from bisect_perf.faults import NO_GPU, OUT_OF_MEMORY
 from bisect_perf.machine.devices import difference
 from bisect_perf.measure.samples.journal import RunRecord
+from bisect_perf.result import Way
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,9 @@ class Plan:
     reference: RunRecord | None  # a run that finished, whose units the others must have
     normal: Normal | None  # None for the ends' own first runs
     cuts: Sequence[float | None] = ()  # for each place, the seconds after which its run has told enough
+    is_second: bool = False  # the run after a first one that left state; its timing is dropped too
+    ways: Sequence[Way] = ()  # that it may take besides whole runs, the best first
+    usual: Sequence[RunRecord] = ()  # for those, a first run of each place's revision
     independent: bool = False  # a test will count each run as one draw of all luck
     # So that a stop loses nothing: each run as soon as it is made, and how long a first run has been going.
     made: list[RunRecord] = field(default_factory=list)

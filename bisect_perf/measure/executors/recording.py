@@ -5,8 +5,10 @@ from dataclasses import replace
 from bisect_perf.faults import up_to_the_cause
 from bisect_perf.measure.executors.plan import Plan
 from bisect_perf.measure.samples.journal import RunRecord
+from bisect_perf.measure.samples.ways import habits_of
 from bisect_perf.metrics import Reading, read_metrics, rest_of_output
 from bisect_perf.result import BUILT_IN
+from bisect_perf.sandbox.pace import paces_of
 from bisect_perf.sandbox.runner import Finished
 from bisect_perf.settings import Settings
 from bisect_perf.system.process import last_lines
@@ -22,6 +24,10 @@ def record_of(
 ) -> RunRecord:
     started = max(0, now - finished.wall)
     record = RunRecord(position=0, started=started, seconds=finished.wall, timed_out=finished.timed_out)
+    record.memory, record.habits = (
+        finished.memory,
+        habits_of(paces_of(finished), is_a_suites=bool(workload.suite)),
+    )
     if finished.status and not finished.timed_out:
         record.status = finished.status
         record.details = last_lines(up_to_the_cause(finished.stderr)) or last_lines(finished.stdout)

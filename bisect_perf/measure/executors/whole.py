@@ -88,12 +88,14 @@ class WholeRuns:
                 return self._attempts(environment, plan, "Making new state for", self._drawing)
             if plan.cold:
                 return self._attempts(environment, plan, "First run of", self._watched)
+            if plan.is_second:
+                return self._attempts(environment, plan, "Second run of", self._second)
             timed = partial(self._timed, cut=next(cuts[step]), drawn=step in drawn)
             return self._attempts(environment, plan, "Timing", timed)
 
         def cost(attempts: list[RunRecord]) -> float | None:
             reading = attempts[-1].readings.get(plan.metrics[0]) if plan.metrics else None
-            is_timed = len(attempts) == 1 and not (plan.cold or attempts[0].is_draw)
+            is_timed = len(attempts) == 1 and not (plan.cold or plan.is_second or attempts[0].is_draw)
             return reading.cost if reading and is_timed else None
 
         def own_seconds() -> float:
@@ -131,31 +133,38 @@ class WholeRuns:
         record.is_draw = record.left_state = True
         return record
 
+    def _second(self, environment: Environment, plan: Plan) -> RunRecord:
+        finished = self.sandbox.second_run(*self.planned(environment, plan))
+        environment.venv.bytecode.collect()
+        return self._record(finished, plan)
+
     def _timed(self, environment: Environment, plan: Plan, cut: float | None, drawn: bool) -> RunRecord:
         invocation, timeout = self.planned(environment, plan)
         limit = min(filter(None, (cut, timeout)), default=None)
-        finished = self.sandbox.run(invocation, limit, drawn=drawn)
-        record = self._record(finished, plan)
-        if record.timed_out and limit != timeout:
-            record.timed_out, record.cut, record.readings = False, True, {}
-        return record
+        record = self._record(self.sandbox.run(invocation, limit, drawn=drawn), plan)
+        return _as_cut(record) if record.timed_out and limit != timeout else record
 
     def _watched(self, environment: Environment, plan: Plan) -> RunRecord:
         (invocation, timeout), package = self.planned(environment, plan), environment.package
+        limit = min(filter(None, (*plan.cuts, timeout)), default=None)
+        environment.venv.bytecode.supply()
         watched = self.sandbox.first_run(
             invocation,
             environment.under_test,
-            timeout,
+            limit,
             traced=self.workload.catches,
             on_progress=plan.on_progress,
         )
+        environment.venv.bytecode.collect()
         finished, seen = watched.finished, watched.seen
         self._check_own_code(environment, seen)
         record = self._record(finished, plan)
         record.inputs = self.sandbox.inputs.new_digests()
+        if record.timed_out and limit != timeout:
+            return _as_cut(record)
         record.left_state = watched.left_state and not (invocation.fresh or record.is_a_suites)
-        record.is_read_only = watched.is_read_only and not (
-            record.failure or record.timed_out or record.is_a_suites or record.is_endless
+        record.is_self_contained = watched.is_self_contained and not (
+            record.failure or record.timed_out or record.is_endless
         )
         record.exceptions = (
             [] if self.workload.suite else sorted(seen.of("raised") or finished.printed_exceptions)
@@ -200,6 +209,10 @@ class WholeRuns:
 
     def _record(self, finished: Finished, plan: Plan) -> RunRecord:
         return record_of(finished, plan, self.workload, self.settings, self.elapsed())
+
+
+def _as_cut(record: RunRecord) -> RunRecord:
+    return record.model_copy(update={"timed_out": False, "cut": True, "readings": {}})
 
 
 def _unproven(environment: Environment, invocation: Invocation, seen: Seen) -> UserError:

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from statistics import median
 
-from bisect_perf.measure.samples.journal import SECOND, TOGETHER, WARM_UP, RunRecord
+from bisect_perf.measure.samples.journal import SECOND, WARM_UP, RunRecord
 from bisect_perf.metrics import output_difference
 from bisect_perf.result import Sample
 
@@ -17,6 +17,7 @@ class Book:
         self.seconds = 0.0  # of all runs
         self.steering_seconds = 0.0  # without first runs, of which a resumed search has more
         self.finished: dict[str, deque[RunRecord]] = defaultdict(lambda: deque(maxlen=FINISHED_KEPT))
+        self.in_real_time: dict[str, list[RunRecord]] = defaultdict(list)
         self._outputs: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=OUTPUTS_KEPT))
         self._prices: deque[float] = deque(maxlen=DURATIONS_KEPT)
         self._blocks = 0
@@ -47,18 +48,21 @@ class Book:
                     failed=bool(record.failure),
                     timed_out=record.timed_out,
                     cut=record.cut,
+                    way=record.way,
                     conditions=record.conditions,
                 )
             )
             self.seconds += record.seconds
-            is_whole = not (record.failure or record.timed_out or record.cut or purpose == TOGETHER)
-            if is_whole and not record.left_state:
+            has_finished = not (record.failure or record.timed_out or record.cut)
+            if has_finished and not record.left_state:
                 self._outputs[revision].append(record.output)
-            if purpose in (WARM_UP, SECOND, TOGETHER):
+            if has_finished and record.way in ("whole", "queued"):
+                self.in_real_time[revision].append(record)
+            if purpose in (WARM_UP, SECOND):
                 continue
             price += record.seconds + record.conditions.waited
             if not record.is_draw:
                 self._prices.append(price)
                 self.steering_seconds, price = self.steering_seconds + price, 0
-            if is_whole and not record.is_draw:
+            if has_finished and not record.is_draw and record.way == "whole":
                 self.finished[revision].append(record)

@@ -16,13 +16,13 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from bisect_perf.measure.samples.question import inherited_variables
+from bisect_perf.measure.samples.ways import Habits
 from bisect_perf.metrics import Reading
-from bisect_perf.result import Conditions, Ending
+from bisect_perf.result import Conditions, Ending, Way
 from bisect_perf.system.cache import Cache
 from bisect_perf.workload.suites.exchange import SKIPPED
 
 WARM_UP, SECOND = "warm-up", "second"  # the purposes of first and second runs, which do not count
-TOGETHER = "together"
 _ALIKE = (("ends",), ("probe", "remainder"))  # purposes whose runs can stand in for one another
 
 
@@ -66,12 +66,15 @@ class RunRecord(BaseModel):
     output: str = ""  # what it printed besides measurements
     conditions: Conditions = Conditions()
     status: int = 0
+    way: Way = "whole"
+    habits: Habits = Habits()
+    memory: float = 0  # also of a suite's run
     is_draw: bool = False  # it only made the state for the next run at its position
     # These are known of first runs only.
     exceptions: list[str] = []  # that it survived
     left_state: bool = False
     devices: dict[str, str] = {}  # what its libraries say of theirs
-    is_read_only: bool = False  # it finished, and wrote no file
+    is_self_contained: bool = False  # it finished, and could have had another run beside it
     inputs: dict[str, str] = {}  # digests of the files that no earlier run read
 
     @property

@@ -52,9 +52,8 @@ class Look:
     high: NDArray[np.float64]
     low: NDArray[np.float64]
     weight: float  # fixed before any run is seen
-    # Lower bounds from runs that were cut short. They have a rank, and say nothing of the ratio.
-    cut_high: Sequence[float] = ()
-    cut_low: Sequence[float] = ()
+    # A cut bounds wall time alone. So where runs may be cut, that is tested, and the others give the ratio.
+    tested: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
     _scores: dict[tuple[float, int], float] = field(default_factory=dict)
 
     def score(self, shift: float, direction: int) -> float:
@@ -66,7 +65,7 @@ class Look:
     def _test(self, shift: float, direction: int) -> float:
         from scipy.stats import mannwhitneyu
 
-        high, low = np.append(self.high, self.cut_high), np.append(self.low, self.cut_low)
+        high, low = self.tested or (self.high, self.low)
         p = mannwhitneyu(
             high - shift,
             low,

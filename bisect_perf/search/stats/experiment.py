@@ -30,6 +30,7 @@ class Batch:
 
     runs: list[tuple[int, Observation]]
     crossover: bool
+    deciding: str = ""  # the metric for which wall time stands in, where runs may be cut
 
     def look(self, side: int, metric: str, ruler: Ruler, weight: float) -> Look | None:
         runs = [(who, sample) for who, sample in self.runs if who in (0, side)]
@@ -41,18 +42,19 @@ class Batch:
             values, high = (values[1::2] - values[::2]) / 2, high[1::2]
             return Look(values[high], values[~high], weight)
         whole = np.array([sample.cut_at is None for _, sample in runs])
-        cut = [
-            (who, math.log(sample.cut_at)) for who, sample in runs if sample.cut_at and metric == WALL_TIME
-        ]
-        cut_high, cut_low = ([bound for who, bound in cut if who == own] for own in (side, 0))
         groups = values[high & whole], values[~high & whole]
-        return Look(*groups, weight, cut_high, cut_low) if all(map(len, groups)) else None
+        if not all(map(len, groups)):
+            return None
+        if metric not in (self.deciding, WALL_TIME) or not any(sample.has_limit for _, sample in runs):
+            return Look(*groups, weight)
+        walls = np.log([sample.cut_at or sample.costs[WALL_TIME] for _, sample in runs])
+        return Look(*groups, weight, (walls[high], walls[~high]))
 
 
 class Experiment:
     """Sides 1, 2, ... each against side 0. `error` is spread over the looks.
 
-    With `may_cut`, half the runs of the first look may be cut short where wall time alone is judged.
+    With `may_cut`, half the runs of the first look may be cut short where one metric is judged.
     """
 
     def __init__(
@@ -66,6 +68,7 @@ class Experiment:
     ) -> None:
         self.sides, self._may_cut = sides, may_cut
         self._first_order: list[int] = []
+        self._deciding = ""
         self._first_runs: list[tuple[int, Observation]] = []
         self._state, self._purpose, self._error = state, purpose, error
         self._batches: list[Batch] = []
@@ -78,6 +81,10 @@ class Experiment:
     @property
     def exhausted(self) -> bool:
         return self.looks == len(ROUNDS)
+
+    @property
+    def took_turns(self) -> bool:
+        return any(sample.took_turns for sample in self._samples(0))
 
     @property
     def error(self) -> float:
@@ -99,7 +106,7 @@ class Experiment:
         """Make the runs of the next look."""
         if self.looks == 0:
             self._run_first_look(len(self._order_of_first_look()), metrics)
-            self._batches.append(Batch(self._first_runs, crossover=False))
+            self._batches.append(Batch(self._first_runs, False, self._deciding))
         elif self.looks == 1 and self._nearly_clear(metrics):
             self._batches.append(Batch(self._run(self._shuffled(ROUNDS[0]), metrics), crossover=False))
         else:
@@ -131,7 +138,7 @@ class Experiment:
     def _looks_at(self, metric: str, side: int) -> list[Look]:
         ruler = self._state.ruler(metric)
         if not self._batches:
-            look = Batch(self._first_runs, crossover=False).look(side, metric, ruler, WEIGHTS[0])
+            look = Batch(self._first_runs, False, self._deciding).look(side, metric, ruler, WEIGHTS[0])
             return [look] if look else []
         for number, batch in enumerate(self._batches):
             if (number, side, metric, ruler) not in self._looks:
@@ -154,8 +161,7 @@ class Experiment:
 
     def _run_first_look(self, stop: int, metrics: Sequence[str]) -> None:
         order, start = self._first_order, len(self._first_runs)
-        # Only of wall time is a cut a true lower bound, which the test needs.
-        allowed = self._may_cut and list(metrics) == [WALL_TIME]
+        allowed, self._deciding = self._may_cut and len(metrics) == 1, metrics[0]
         may_cut = [allowed and order[:at].count(order[at]) % 2 == 0 for at in range(start, stop)]
         if start < stop:
             self._first_runs += self._run(order[start:stop], metrics, may_cut)
@@ -178,7 +184,10 @@ class Experiment:
     def _run(
         self, order: list[int], metrics: Sequence[str], may_cut: Sequence[bool] = ()
     ) -> list[tuple[int, Observation]]:
-        samples = self._state.run([self.sides[side] for side in order], self._purpose, metrics, may_cut)
+        # Verdicts rest on real time too: by their first look, or in a step's test by a check of its own.
+        in_real_time = not self.looks and self._purpose != "confirm"
+        revisions = [self.sides[side] for side in order]
+        samples = self._state.run(revisions, self._purpose, metrics, may_cut, in_real_time=in_real_time)
         return list(zip(order, samples, strict=True))
 
 

@@ -11,6 +11,8 @@ from bisect_perf.search.stats.seal import Seal
 
 FALSE_BLAME_BOUND = 0.01
 PROVEN_PART = 2 / 3  # of the threshold, which the step's lower confidence bound must reach
+# For turns. A true step is wrongly contradicted in 2% of checks, and is then tested again without them.
+BORNE_OUT, CONTRADICTED, MOST_CHECKS = 4, -6, 15
 OTHERS_ERROR = 0.025  # shared by the metrics that are judged on the side
 
 
@@ -54,11 +56,13 @@ class StepTest:
         error = budget.allot()
         self._experiment = Experiment(state, pair, "confirm", error, may_cut=not branches)
         self._branch_tests = [Experiment(state, branch, "confirm", error) for branch in branches]
-        self._is_proven = False
+        self._state, self._is_proven = state, False
+        self.is_contradicted = False  # it took turns, and runs in real time do not bear those out
 
     @property
     def is_over(self) -> bool:
-        return self._is_proven or any(each.exhausted for each in (self._experiment, *self._branch_tests))
+        is_exhausted = any(each.exhausted for each in (self._experiment, *self._branch_tests))
+        return self._is_proven or self.is_contradicted or is_exhausted
 
     def advance(self) -> None:
         """One more look at whichever part is still open."""
@@ -67,11 +71,27 @@ class StepTest:
         evidence, direction = experiment.evidence(self._metric), self._direction
         if not self._branch_tests:
             is_large = direction * evidence.shift >= self._threshold
-            self._is_proven = is_large and evidence.beyond(
-                direction * self._floor, direction, experiment.error
-            )
+            if is_large and evidence.beyond(direction * self._floor, direction, experiment.error):
+                self.is_contradicted = experiment.took_turns and not self._shows_in_real_time(evidence.shift)
+                self._is_proven = not self.is_contradicted
         elif evidence.beyond(direction * self._floor / self._branches, -direction, experiment.error):
             del self._branch_tests[0]
+
+    def _shows_in_real_time(self, shift: float) -> bool:
+        """A sequential test of how often a pair of runs shows half of the step.
+
+        However noisy they are, over half of the pairs do where it is true. Few do where it is not.
+        """
+        (older, newer), ruler, score = self._experiment.sides, self._state.ruler(self._metric), 0
+        for _ in range(MOST_CHECKS):
+            runs = self._state.run([older, newer, newer, older], "check", [self._metric], in_real_time=True)
+            logs = [ruler.log(run.costs[self._metric], run.dither) for run in runs]
+            score += sum(
+                2 if rise / shift >= 1 / 2 else -1 for rise in (logs[1] - logs[0], logs[2] - logs[3])
+            )
+            if not CONTRADICTED < score < BORNE_OUT:
+                break
+        return score >= BORNE_OUT
 
     def proof(self, min_effects: Mapping[str, float]) -> Proof | None:
         """`min_effects` are log ratios, for the other metrics that are to be judged."""

@@ -16,7 +16,7 @@ from bisect_perf.search.costs import ratio_of
 from bisect_perf.search.sampler import Pair, Progress, Untestable
 from bisect_perf.search.state import SearchState
 from bisect_perf.search.steer.graph import Graph
-from bisect_perf.search.steer.levels import UNKNOWN, Levels
+from bisect_perf.search.steer.levels import UNKNOWN
 from bisect_perf.search.steer.merges import Merges
 from bisect_perf.search.steer.probes import caution, next_probe
 from bisect_perf.search.steer.steering import Steering
@@ -60,7 +60,7 @@ class StepFinder:
         self._answered: set[Span] = set()
         self._given_up: set[Span] = set()
         self._announced: Span | None = None
-        self._guide: Levels | None = None
+        self._levels = steering.levels
         self.passing: list[Span] = []  # within each, the cost rose and came back
 
     def next_step(self, goes_on: Callable[[], bool]) -> Step | None:
@@ -68,9 +68,9 @@ class StepFinder:
         step, has_work = None, True
         while has_work and not step and goes_on():
             with suppress(Untestable):  # the state remembers, and the next turn goes round it
-                levels, task = self._most_urgent()
+                task = self._most_urgent()
                 has_work = task is not None
-                step = self._work_on(task, levels) if task else None
+                step = self._work_on(task) if task else None
         self._announced = None
         self._state.sampler.narrowed(None)
         return step
@@ -81,27 +81,26 @@ class StepFinder:
 
     def unresolved(self, *, in_doubt_too: bool) -> list[Span]:
         """Where a step was neither answered nor ruled out, the likeliest first."""
-        levels = self._steering.levels
         if not self._trunk.span():
             return [Span(self._trunk, 0, len(self._trunk.track.revisions) - 1)]
         steps = [span for span in reversed(self._closed()) if span not in (*self._answered, *self.passing)]
         rising = WORTH_HALVING * self._threshold
-        tasks = [task for task in self._agenda(levels) if in_doubt_too or task.rise > max(rising, task.error)]
-        halves = self._merges.half_explained(levels)
+        tasks = [task for task in self._agenda() if in_doubt_too or task.rise > max(rising, task.error)]
+        halves = self._merges.half_explained(self._levels)
         return [*steps, *(task.span for task in tasks), *halves, *self._trunk.out_of_reach()]
 
     def creeps(self) -> bool:
         """Whether the ends differ with no step between them, not even one just short of the threshold."""
-        whole, levels = self._trunk.span(), self._steering.levels
+        whole = self._trunk.span()
         if not whole or self._answered or self.unresolved(in_doubt_too=True):
             return False
-        rises, errors = levels.rises(whole.testable())
+        rises, errors = self._levels.rises(whole.testable())
         # Every stretch is settled, so a part above the threshold is an outlier.
         parts = zip(
             pairwise(self._trunk.testable()), rises.diagonal(1).clip(max=self._threshold), strict=True
         )
         return bool(rises[0, -1] >= max(self._threshold, BOUNDED * errors[0, -1])) and all(
-            part < 0.75 * rises[0, -1] or self._merges.explain(Span(self._trunk, *ends), levels)
+            part < 0.75 * rises[0, -1] or self._merges.explain(Span(self._trunk, *ends), self._levels)
             for ends, part in parts
         )
 
@@ -113,27 +112,22 @@ class StepFinder:
         for line in (self._trunk, *self._merges.lines()):
             for index in line.testable():
                 revision = line.track.revisions[index]
-                rise, error = (self._guide or self._steering.levels).rise(whole.before, revision)
+                rise, error = self._levels.rise(whole.before, revision)
                 if error < UNKNOWN and (index > 0 or line is self._trunk):  # a fork is not on its branch
                     level, position = ratio_of(self._steering.sign * rise), line.track.positions[index]
                     points.setdefault(revision, Point(revision=revision, position=position, level=level))
         return sorted(points.values(), key=lambda point: point.position)
 
-    def _most_urgent(self) -> tuple[Levels, Task | None]:
-        """A quieter signal goes first, and the metric has the last word on what is left."""
+    def _most_urgent(self) -> Task | None:
         for line in (self._trunk, *self._merges.lines()):
-            line.reach_ends(self._steering.levels.metric)
+            line.reach_ends(self._levels.metric)
         self._reopen()
-        whole = self._trunk.span()
-        self._guide = self._steering.guide(whole.testable(), self._threshold) if whole else None
-        if self._guide and (tasks := self._agenda(self._guide)):
-            return self._guide, tasks[0]
-        return self._steering.levels, next(iter(self._agenda(self._steering.levels)), None)
+        return next(iter(self._agenda()), None)
 
-    def _agenda(self, levels: Levels) -> list[Task]:
-        tasks = list(self._tasks(self._trunk, levels, self._closed()))
+    def _agenda(self) -> list[Task]:
+        tasks = list(self._tasks(self._trunk, self._closed()))
         for span in self.passing:  # its ends have to be shown level, as those of any stretch
-            rise, error = levels.rise(*span.pair)
+            rise, error = self._levels.rise(*span.pair)
             if rise + BOUNDED * error >= self._threshold:
                 tasks.append(Task(span, rise, error, clear=False))
         return sorted(tasks, key=Task.urgency, reverse=True)
@@ -143,14 +137,13 @@ class StepFinder:
 
     def _reopen(self) -> None:
         """What later runs have made look otherwise."""
-        levels = self._steering.levels
-        self.passing = [span for span in self.passing if levels.rise(*span.pair)[0] < self._threshold]
+        self.passing = [span for span in self.passing if self._levels.rise(*span.pair)[0] < self._threshold]
         for span, runs in list(self._offered.items()):
-            is_small = self._runs_at(span) > runs and abs(levels.rise(*span.pair)[0]) < self._threshold
-            if span not in self._answered and (is_small or self._merges.explain(span, levels)):
+            is_small = self._runs_at(span) > runs and abs(self._levels.rise(*span.pair)[0]) < self._threshold
+            if span not in self._answered and (is_small or self._merges.explain(span, self._levels)):
                 del self._offered[span]
 
-    def _tasks(self, line: TrackState, levels: Levels, closed: list[Span]) -> Iterator[Task]:
+    def _tasks(self, line: TrackState, closed: list[Span]) -> Iterator[Task]:
         """What is open on this track, and on the branches that explain its merges."""
         testable, revisions = line.testable(), line.track.revisions
         rows = [testable[:1]]
@@ -158,34 +151,34 @@ class StepFinder:
             span = Span(line, start, stop)
             if any(map(span.overlaps, closed)):
                 rows.append([])
-            elif self._merges.explain(span, levels):
+            elif self._merges.explain(span, self._levels):
                 rows.append([])
                 for branch in self._merges.branches(span):
-                    yield from self._tasks(branch.line, levels, closed)
+                    yield from self._tasks(branch.line, closed)
             rows[-1].append(stop)
         for whole_row in rows:
-            inner = (index for index in whole_row[1:-1] if self._is_seen(revisions[index], levels))
+            inner = (index for index in whole_row[1:-1] if self._is_seen(revisions[index]))
             row = sorted({*whole_row[:1], *inner, *whole_row[-1:]})
             if len(row) > 1:
-                rises, errors = levels.rises([revisions[index] for index in row])
+                rises, errors = self._levels.rises([revisions[index] for index in row])
                 for each in openings(rises, errors, self._threshold, self._clear_at, BOUNDED):
                     yield Task(Span(line, row[each.start], row[each.stop]), each.rise, each.error, each.clear)
 
-    def _is_seen(self, revision: str, levels: Levels) -> bool:
-        """Runs for one signal say nothing of the others."""
-        return self._state.has_read(levels.metric, revision) or not self._state.runs_of(revision)
+    def _is_seen(self, revision: str) -> bool:
+        """A suite's runs for one metric say nothing of the others."""
+        return self._state.has_read(self._levels.metric, revision) or not self._state.runs_of(revision)
 
-    def _work_on(self, task: Task, levels: Levels) -> Step | None:
+    def _work_on(self, task: Task) -> Step | None:
         span, track, built = task.span, task.span.line.track, task.span.testable()
-        self._announce(task, levels)
+        self._announce(task)
         if not task.clear:
-            self._measure(levels, span.pair, task.error)
-        elif passing := self._passing_around(task, levels):
-            self._set_aside(passing, span, levels)
+            self._measure(span.pair, task.error)
+        elif passing := self._passing_around(task):
+            self._set_aside(passing, span)
         elif len(built) > 2:
-            self._measure(levels, built, levels.rise(built[0], built[len(built) // 2])[1])
-        elif doubtful := self._doubtful_end(task, levels):
-            self._measure(levels, doubtful)
+            self._measure(built, self._levels.rise(built[0], built[len(built) // 2])[1])
+        elif doubtful := self._doubtful_end(task):
+            self._measure(doubtful)
         elif (
             probe := next_probe(track, span.start, span.stop, span.broken(), self._state.sampler)
         ) is not None:
@@ -193,27 +186,27 @@ class StepFinder:
             span.line.build(probe)
         elif not self._merges.is_open(span):
             self._merges.open(span)
-        elif branch := self._unmeasured_branch(task, levels):
-            self._measure(levels, [span.before, *branch.pair, span.after])
+        elif branch := self._unmeasured_branch(task):
+            self._measure([span.before, *branch.pair, span.after])
         elif self._is_likely(task):
             return self._offer(task)
         elif self._runs_at(span) < MOST_RUNS:
-            self._measure(levels, span.pair, task.error)
+            self._measure(span.pair, task.error)
         else:
             self._given_up.add(span)
         return None
 
-    def _set_aside(self, passing: Span, change: Span, levels: Levels) -> None:
+    def _set_aside(self, passing: Span, change: Span) -> None:
         """Unless an outlier could still be all there is to it."""
         revisions = list(dict.fromkeys([passing.before, *change.pair, passing.after]))
         if min(map(self._state.runs_of, revisions)) < RUNS_AT_A_BUMP:
-            self._measure(levels, revisions)
+            self._measure(revisions)
             return
         self.passing.append(passing)
         self._answered = {span for span in self._answered if not span.overlaps(passing)}
         self._offered = {span: runs for span, runs in self._offered.items() if not span.overlaps(passing)}
 
-    def _passing_around(self, task: Task, levels: Levels) -> Span | None:
+    def _passing_around(self, task: Task) -> Span | None:
         """A rise and the fall that takes it back again, whichever of the two the task is."""
         span, size = task.span, abs(task.rise)
         if task.rise > 0:
@@ -223,26 +216,26 @@ class StepFinder:
                 Span(span.line, at, span.stop) for at in reversed(span.line.testable()) if at < span.start
             ]
         for each in around:
-            left, error = levels.rise(*each.pair)
+            left, error = self._levels.rise(*each.pair)
             is_back = left < self._threshold and left + BOUNDED * error < size / 3
             if is_back and (task.rise > 0 or -left < size / 3):
                 return each
         return None
 
-    def _doubtful_end(self, task: Task, levels: Levels) -> list[str]:
+    def _doubtful_end(self, task: Task) -> list[str]:
         """A level between its neighbours' is more often an outlier than two steps: look again first."""
         testable, revisions = task.span.line.testable(), task.span.line.track.revisions
         at = testable.index(task.span.start)
         for end, beyond in ((at, at - 1), (at + 1, at + 2)):
             if 0 <= beyond < len(testable) and self._state.runs_of(revisions[testable[end]]) < 2:
-                rise, _ = levels.rise(revisions[testable[end]], revisions[testable[beyond]])
+                rise, _ = self._levels.rise(revisions[testable[end]], revisions[testable[beyond]])
                 if abs(rise) > abs(task.rise) / 3:
                     return [revisions[testable[index]] for index in sorted({at, at + 1, beyond})]
         return []
 
-    def _unmeasured_branch(self, task: Task, levels: Levels) -> Span | None:
+    def _unmeasured_branch(self, task: Task) -> Span | None:
         branches, most = self._merges.branches(task.span), abs(task.rise) / 3
-        vague = (each for each in branches if levels.rise(*each.pair)[1] > most)
+        vague = (each for each in branches if self._levels.rise(*each.pair)[1] > most)
         return next(vague, None)
 
     def _is_likely(self, task: Task) -> bool:
@@ -266,16 +259,16 @@ class StepFinder:
     def _runs_at(self, span: Span) -> int:
         return min(map(self._state.runs_of, span.pair))
 
-    def _measure(self, levels: Levels, revisions: Pair, error: float = math.inf) -> None:
-        self._steering.sweep(levels, revisions, "remainder" if self._answered else "probe", error)
+    def _measure(self, revisions: Pair, error: float = math.inf) -> None:
+        self._steering.sweep(revisions, "remainder" if self._answered else "probe", error)
 
-    def _announce(self, task: Task, levels: Levels) -> None:
+    def _announce(self, task: Task) -> None:
         span = task.span
         if span == self._announced:
             return
         self._announced = span
         builds = math.ceil(math.log2(span.candidates))
-        noisiness = (levels.noise / max(abs(task.rise), self._threshold)) ** 2
+        noisiness = (self._levels.noise / max(abs(task.rise), self._threshold)) ** 2
         runs = round(builds * (4 + 30 * noisiness) + 24 + 150 * noisiness)  # as seen in calibration
         points = self.curve()
         at = next((index for index, point in enumerate(points) if point.revision == span.after), 0)

@@ -100,7 +100,7 @@ class Ledger:
                 return True
             vaguest = max([whole, *steps], key=lambda pair: self._levels.rise(*pair)[1])
             try:
-                self._steering.sharpen(self._levels, vaguest, "remainder")
+                self._steering.sharpen(vaguest, "remainder")
             except Untestable:
                 return size > self._threshold
         return False

@@ -9,7 +9,6 @@ from statistics import median
 import numpy as np
 from numpy.typing import NDArray
 
-from bisect_perf.search.sampler import SHARED_CORE
 from bisect_perf.search.state import Observation, SearchState
 
 Matrix = NDArray[np.float64]
@@ -39,11 +38,34 @@ class RecentNoise:
         self._latest.append((build, value))
 
     def now(self) -> float:
-        jumps = list(self._jumps)
-        if len(jumps) < 4:
-            return max([FIRST_NOISE, *jumps])
-        recent = jumps[-RECENT:]
-        return max(LEAST_NOISE, 0.4 * median(jumps) + 0.3 * median(recent) + 0.2 * sum(recent) / len(recent))
+        return _noise_of(list(self._jumps))
+
+
+class NoiseInTurns:
+    """One block's speed says nothing of the next's, so only differences within a block are compared."""
+
+    def __init__(self) -> None:
+        self._earlier: dict[tuple[int, int], float] = {}
+        self._jumps: deque[float] = deque(maxlen=40)
+
+    def add(self, runs: Sequence[tuple[int, float]]) -> None:
+        for (first, low), (second, high) in pairwise(sorted(runs, key=lambda run: run[0])):
+            if first == second:
+                self._jumps.append(abs(high - low))
+                continue
+            if (first, second) in self._earlier:
+                self._jumps.append(abs(high - low - self._earlier[first, second]) / math.sqrt(2))
+            self._earlier[first, second] = high - low
+
+    def now(self) -> float:
+        return _noise_of(list(self._jumps))
+
+
+def _noise_of(jumps: list[float]) -> float:
+    if len(jumps) < 4:
+        return max([FIRST_NOISE, *jumps])
+    recent = jumps[-RECENT:]
+    return max(LEAST_NOISE, 0.4 * median(jumps) + 0.3 * median(recent) + 0.2 * sum(recent) / len(recent))
 
 
 class Levels:
@@ -51,12 +73,11 @@ class Levels:
 
     def __init__(self, state: SearchState, metric: str, sign: int) -> None:
         self._state, self.metric, self._sign = state, metric, sign
-        self.scale = 1.0  # of all that it gives, for a signal that stands in for another
         self._start_over()
 
     @property
     def noise(self) -> float:
-        return self.scale * self._noise
+        return self._noise
 
     def rise(self, before: str, after: str) -> tuple[float, float]:
         """The log ratio, turned so that the change sought is positive, and its standard error."""
@@ -65,7 +86,9 @@ class Levels:
 
     def rises(self, revisions: Sequence[str]) -> tuple[Matrix, Matrix]:
         """`rise` from each revision (row) to each (column)."""
-        if self._blocks_read < len(self._state.blocks) and self._ruler != self._state.ruler(self.metric):
+        state = self._state
+        has_new_ruler = self._blocks_read < len(state.blocks) and self._ruler != state.ruler(self.metric)
+        if has_new_ruler or self._counts_turns != state.trusts_turns:
             self._start_over()
         at = np.array([self._place(revision) for revision in revisions])
         self._catch_up()
@@ -73,15 +96,14 @@ class Levels:
         own = covariance.diagonal()
         variances = (own + own[:, None] - 2 * covariance).clip(min=0)
         variances *= 1 + FEW_RUNS * (variances / self._noise**2).clip(max=4)
-        return self.scale * self._sign * (levels - levels[:, None]), self.scale * ERROR_FACTOR * np.sqrt(
-            variances
-        )
+        return self._sign * (levels - levels[:, None]), ERROR_FACTOR * np.sqrt(variances)
 
     def _start_over(self) -> None:
         self._ruler = self._state.ruler(self.metric)
         self._blocks_read = 0
         self._places: dict[str, int] = {}
-        self._tracker = RecentNoise()
+        self._counts_turns = self._state.trusts_turns
+        self._noise_alone, self._noise_in_turns = RecentNoise(), NoiseInTurns()
         self._noise = FIRST_NOISE
         self._rows = np.empty((0, 5))  # first build, second build, difference, noise, independence
         self._levels = np.zeros(0)
@@ -100,23 +122,25 @@ class Levels:
             self._fit()
 
     def _differences(self, block: list[Observation]) -> list[tuple[float, ...]]:
-        runs = []
+        took_turns, runs = block[0].took_turns, []
+        if took_turns and not self._counts_turns:
+            return []
         for sample in block:
             if self.metric in sample.costs:
                 build = self._state.build_of(sample.revision)
                 value = self._ruler.log(sample.costs[self.metric], sample.dither)
-                if sample.cut_at is None and self.metric != SHARED_CORE:
-                    self._tracker.add(build, value)
-                runs.append((self._place(build), value, sample.cut_at is not None))
-        if self.metric == SHARED_CORE:  # one round's speed says nothing of the next's
-            for (first, low, _), (second, high, _) in pairwise(sorted(runs)):
-                self._tracker.add(f"{first} {second}", (high - low) / math.sqrt(2))
-        self._noise = self._tracker.now()
+                if sample.cut_at is None and not took_turns:
+                    self._noise_alone.add(build, value)
+                runs.append((self._place(build), value, sample))
+        if took_turns:
+            self._noise_in_turns.add([run[:2] for run in runs])
+        self._noise = (self._noise_in_turns if took_turns else self._noise_alone).now()
         edges = {i for i in range(len(runs) - 1) if runs[i][0] != runs[i + 1][0]}
         rows: list[tuple[float, ...]] = []
         for i in sorted(edges):
-            (first, earlier, first_cut), (second, later, second_cut) = runs[i : i + 2]
-            noise = max(self._noise, CUT_NOISE * abs(later - earlier) * (first_cut or second_cut))
+            (first, earlier, one), (second, later, other) = runs[i : i + 2]
+            borrowed = CUT_NOISE * abs(later - earlier) if one.cut_at or other.cut_at else 0
+            noise = max(self._noise, borrowed, one.doubt, other.doubt)
             independence = 2 / (2 + (i - 1 in edges) + (i + 1 in edges))  # neighbours share a run
             rows.append((first, second, later - earlier, noise, independence))
         return rows

@@ -34,6 +34,7 @@ _OPTIONS = (
         "--tb=short",
     ),
     *("--benchmark-enable", f"--benchmark-max-time={SAMPLE_SECONDS}", "--benchmark-min-rounds=2"),
+    "--benchmark-min-time=0.001",  # so that reading the clock is no part of a round
 )
 # What shows that tests need each. Without it they would be skipped, or never awaited.
 _PLUGINS = {

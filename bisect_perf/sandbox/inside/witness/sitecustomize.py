@@ -100,6 +100,7 @@ def audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "sys.excepthook":
         if not issubclass(arguments[1], (BrokenPipeError, KeyboardInterrupt)):  # how others end it
             tell("failed", str(os.getpid()))
+            tell("traceback", "".join(__import__("traceback").format_exception(*arguments[1:], limit=-5)))
     elif event in ("os.listdir", "os.scandir"):
         caller = sys._getframe().f_back
         kind = "search" if caller and "importlib" in caller.f_code.co_filename else "list"
@@ -149,6 +150,7 @@ class Finder:
     """Tells at once, since a worker may leave without running any exit handler."""
 
     def find_spec(self, name: str, *rest: Any, **options: Any) -> ModuleSpec | None:
+        sys.dont_write_bytecode = False  # or else every timed run would compile what it imports
         if name.partition(".")[0] in WATCHED:
             for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
                 if spec := hasattr(finder, "find_spec") and finder.find_spec(name, *rest, **options):

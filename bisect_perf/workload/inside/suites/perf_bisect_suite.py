@@ -25,6 +25,11 @@ ENDINGS = frozenset(["value", "failed", "skipped", "timed_out"])
 NEVER_AWAITED = "it is a coroutine function, which its harness never awaits"
 
 
+tick = getattr(sys, "_perf_bisect_tick", int)  # around each timed stretch
+# The whole process group is then stopped and goes on as one, and the tool keeps the time.
+TAKES_TURNS = "PERF_BISECT_WAY" in os.environ
+
+
 def request() -> dict[str, Any]:
     with open(os.environ[REQUEST], encoding="utf-8") as file:
         return dict(json.load(file))
@@ -32,6 +37,8 @@ def request() -> dict[str, Any]:
 
 def tell(name: str, **facts: object) -> None:
     """One of the ENDINGS closes a benchmark's account. With no name, it is of the code around them."""
+    if "value" in facts:
+        tick()
     with open(os.environ["PERF_BISECT_CHANNEL"], "a", encoding="utf-8") as channel:
         channel.write(f"{KIND} {json.dumps({'name': name, **facts})}\0")
 
@@ -39,6 +46,7 @@ def tell(name: str, **facts: object) -> None:
 def begin(name: str, calls: int, unit: str = "seconds", timeout: float | None = None) -> None:
     """`calls` are the fewest that it gets, so that a timeout bounds the time of one."""
     tell(name, began=time.time(), calls=calls, unit=unit, timeout=timeout)
+    tick()
 
 
 def failure() -> dict[str, str]:
@@ -105,7 +113,7 @@ class Supervised:
     def _check(self, pid: int) -> None:
         self._listen()
         limit = self._current.get("timeout") or self._limit
-        if limit and time.time() > self._current.get("began", self._heard) + limit:
+        if limit and not TAKES_TURNS and time.time() > self._current.get("began", self._heard) + limit:
             self._overran = limit
             with suppress(OSError):
                 os.killpg(pid, signal.SIGKILL)
@@ -113,7 +121,8 @@ class Supervised:
 
 def _as_a_child(name: str, work: Callable[..., object], arguments: tuple[object, ...]) -> None:
     try:
-        os.setpgid(0, 0)
+        if not TAKES_TURNS:
+            os.setpgid(0, 0)
         work(*arguments)
     except BaseException:
         tell(name, **failure())
