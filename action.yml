@@ -35,6 +35,12 @@ outputs:
   outcome:
     description: found, gradual, no-regression, inconclusive or compared.
     value: ${{ steps.measure.outputs.outcome }}
+  gate:
+    description: passed or failed; empty for a bisection.
+    value: ${{ steps.measure.outputs.gate }}
+  requirement:
+    description: What avoids the slowdown today, such as `lib<1.2`.
+    value: ${{ steps.measure.outputs.requirement }}
   commits:
     description: The culprits' hashes, separated by spaces.
     value: ${{ steps.measure.outputs.commits }}

@@ -44,6 +44,7 @@ def compare(
     script: PathName = "--",
     *args: PathName,
     side: Sequence[PathName],
+    label: Sequence[str] = (),
     fail_if_slower: bool = False,
     stdin: IO[Any] | None = None,
     observer: Observer | None = None,
@@ -55,7 +56,9 @@ def compare(
         raise UsageError("compare needs two or more --side options, before the script.", example)
     return _investigate(
         settings_from(
-            "compare", {"side": list(side), "fail_if_slower": fail_if_slower, **options}, [script, *args]
+            "compare",
+            {"side": list(side), "label": list(label or ()), "fail_if_slower": fail_if_slower, **options},
+            [script, *args],
         ),
         stdin,
         observer,

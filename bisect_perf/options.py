@@ -25,18 +25,20 @@ Several = PathName | Sequence[PathName] | Mapping[str, object]  # a mapping stan
 Number = str | float
 NOT_REPEATED = ("--output", "--json", "--verbose")  # a suggested command must not overwrite the reports
 # Each option is annotated with its panel in the command's help, its metavar and its text.
-WHAT, RUNS, MEASURING = "What to search", "Workload", "Measuring"
+COMMON, WHAT, RUNS, MEASURING = "Options", "What to search", "Workload", "Measuring"
 BUILDS, COOLING, RESULTS = "Source builds", "Cooldown", "Results"
 
 
 class VerifyOptions(TypedDict, total=False):
-    repo: Annotated[Several, WHAT, "[NAME=]PATH|URL", "Its repository, or NAME's: a dependency or submodule."]
+    repo: Annotated[
+        Several, COMMON, "[NAME=]PATH|URL", "Its repository, or NAME's: a dependency or submodule."
+    ]
     python: Annotated[PathName, RUNS, "VERSION_OR_PATH", "The Python for every revision."]
     env: Annotated[Several, RUNS, "K=V", "A variable for every run."]
     allow_write: Annotated[Several, RUNS, "PATH", "A file or folder of yours that runs may really change."]
     build_env: Annotated[Several, BUILDS, "K=V", "A variable for every build."]
     timeout: Annotated[Number, MEASURING, "TIME", "For one run. Default: 50 of the good end's, 1m or more."]
-    max_time: Annotated[Number, MEASURING, "TIME", "Stop after this long, such as 30m."]
+    max_time: Annotated[Number, COMMON, "TIME", "Stop after this long, such as 30m."]
     delay: Annotated[Number, COOLING, "SECONDS", "A fixed pause before each run; 0 turns cooldown off."]
     sensor: Annotated[str, COOLING, "COMMAND", "A command that prints degrees Celsius."]
     max_temp: Annotated[Number, COOLING, "CELSIUS", "Wait while the machine is hotter than this."]
@@ -44,14 +46,14 @@ class VerifyOptions(TypedDict, total=False):
 
 
 class CompareOptions(VerifyOptions, total=False):
-    package: Annotated[str, WHAT, "NAME[EXTRAS]", "The package, where the script does not show it."]
+    package: Annotated[str, COMMON, "NAME[EXTRAS]", "The package, where the script does not show it."]
     releases_only: Annotated[
-        bool, WHAT, "", "Build nothing from git. With --repo, undos may still name the commit."
+        bool, COMMON, "", "Build nothing from git. With --repo, undos may still name the commit."
     ]
     asv: Annotated[
         Several, RUNS, "PATTERN", "In place of a script, these benchmarks of the project's asv suite."
     ]
-    with_: Annotated[Several, RUNS, "REQUIREMENT", "Another package that the workload needs."]
+    with_: Annotated[Several, COMMON, "REQUIREMENT", "Another package that the workload needs."]
     as_of: Annotated[str | date, RUNS, "DATE", "Resolve dependencies as of this date."]
     fresh: Annotated[bool, RUNS, "", "Start every run with none of the files that earlier runs wrote."]
     run_for: Annotated[Number, RUNS, "TIME", "For a script that never ends: end it then, and judge memory."]
@@ -66,14 +68,19 @@ class CompareOptions(VerifyOptions, total=False):
     wheel_url: Annotated[str, BUILDS, "TEMPLATE", "Where per-commit wheels are published."]
     subdirectory: Annotated[str, BUILDS, "DIR", "The package's folder in its repository."]
     cluster: Annotated[str, BUILDS, "ADDRESS", "Build on the workers of this Dask scheduler."]
-    output: Annotated[PathName | Literal[True], RESULTS, "DIR", "For the reports. Default: a new one."]
+    output: Annotated[PathName | Literal[True], COMMON, "DIR", "For the reports. Default: a new one."]
+    test: Annotated[
+        str, RESULTS, "COMMAND", "Tests that patched code must pass, run in a copy of the project."
+    ]
     json: Annotated[PathName, RESULTS, "FILE", "Also write result.json to this file."]
 
 
 class BisectOptions(CompareOptions, total=False):
-    check_latest: Annotated[bool, WHAT, "", "Also say whether the newest code is still slow."]
+    check_latest: Annotated[
+        bool, WHAT, "", "Also build the default branch, and say whether it is still slow."
+    ]
     thorough: Annotated[bool, WHAT, "", "Search the rest of the gap until it is explained, however long."]
-    undo: Annotated[bool, RESULTS, "", "Also find the smallest patch that takes the slowdown out."]
+    undo: Annotated[bool, COMMON, "", "Also find the smallest patch that takes the slowdown out."]
     skip: Annotated[Several, BUILDS, "REV..REV", "Commits not to test."]
     no_profile: Annotated[bool, RESULTS, "", "Profile neither for suspects nor for the report."]
 
@@ -85,7 +92,7 @@ def settings_from(
     known = {"": BisectOptions, "compare": CompareOptions, "verify": VerifyOptions}[subcommand]
     for name in keywords.keys() - {
         *known.__annotations__,
-        *(["side", "fail_if_slower"] if subcommand else ["good", "bad"]),
+        *(["side", "label", "fail_if_slower"] if subcommand else ["good", "bad"]),
     }:
         raise UsageError(f"There is no option {name!r}.", f"These exist: {', '.join(known.__annotations__)}.")
     given = CommandLine(tuple(option for pair in keywords.items() for option in _spelt(*pair)))
@@ -97,6 +104,8 @@ def settings_from(
     def parsed(name: str, parse: Callable[[str, str], T]) -> T | None:
         return parse(text(name), name) if text(name) else None
 
+    if many("--label") and len(many("--label")) != len(many("--side")):
+        raise UsageError("There must be one --label for each --side.", "Give them in the same order.")
     asv = _asv_suite(many("--asv"), words)
     words = () if asv else words
     script, arguments = (None, ()) if workload is None or asv else _workload(words)
@@ -118,6 +127,8 @@ def settings_from(
         good=text("--good").strip(),
         bad=text("--bad").strip(),
         sides=tuple(many("--side")),
+        labels=tuple(many("--label")),
+        test=text("--test"),
         package=text("--package"),
         repository=repository,
         named_repositories=named_repositories,

@@ -96,6 +96,7 @@ class Source(Record):
     subdirectory: RelativePath | Literal["", "."] = ""
     submodule_at: tuple[RelativePath, Hash] | None = None  # a submodule that was moved to another commit
     uncommitted_changes: bool = False
+    branch: str = ""  # of a working tree
     patch: str = ""  # that was applied to the commit
 
 
@@ -174,6 +175,30 @@ class FunctionGrowth(Record):
     after_seconds: float
     touched: bool = False  # the culprit added or changed it
     native: bool = False
+    line: str = ""  # "file:number" of its line that grew most, or that calls it if it is native
+    code: str = ""  # of that line
+    kept: tuple[Count, Count] | None = None  # bytes before and after, in a profile of memory
+
+    @property
+    def amounts(self) -> tuple[float, float]:
+        return self.kept or (self.before_seconds, self.after_seconds)
+
+    @property
+    def unit(self) -> str:
+        return "B" if self.kept else "s"
+
+    @property
+    def growth(self) -> float:
+        return self.amounts[1] - self.amounts[0]
+
+
+class Frame(Record):
+    """Of a flame graph."""
+
+    parent: Count  # its place in the list, or -1
+    function: str
+    file: str
+    amounts: tuple[float, float]  # before and after, with all that it calls, in the profile's unit
 
 
 class CommitDetails(Record):
@@ -191,6 +216,19 @@ class Explanation(Record):
     compare_command: str = ""
     profile: list[FunctionGrowth] = []  # the likeliest cause first
     profile_note: str = ""  # the method, or why there is no profile
+    frames: list[Frame] = []
+    read_files: list[str] = []  # those of `files` that are no code, and that a run opened
+    lines: str = ""  # the hunks that an undo isolated or that lie in code which grew, as a diff
+
+
+class Tested(Record):
+    """What `--test` gave on patched code."""
+
+    command: str
+    label: str
+    passed: bool
+    output: str = ""  # its end
+    fails_unpatched: bool = False  # tried only where it failed
 
 
 class Remedy(Record):
@@ -205,6 +243,7 @@ class Remedy(Record):
     is_mended: bool = False  # the target is fast without a patch
     mended_by: list[CommitDetails] = []  # several where untestable ones hide which
     note: str = ""
+    tests: Tested | None = None
 
 
 class Culprit(Effect):
@@ -217,7 +256,8 @@ class Culprit(Effect):
     commits: list[Hash] = []
     evidence: Basis = "parent"  # timed against what came before it, or undone on a published wheel
     is_suspect: bool = False  # its undo cannot rule out that a later commit switched its code on
-    share: float
+    share: float  # of the gap, on a logarithmic scale
+    added_share: float | None = None  # of the time or memory that the gap adds
     before: str  # ids of the two revisions whose comparison decided
     after: str
     commit_details: list[CommitDetails] = []
@@ -310,6 +350,10 @@ class Answer(Record):
     stages: list[Stage] = []
     unmeasured: list[Unmeasured] = []
     gate: Literal["passed", "failed"] | None = None  # with --fail-if-slower, once sides were compared
+    explanation: Explanation | None = None  # of the side at which a gate failed
+    tests: list[Tested] = []  # of the sides that have a patch
+    requirement: str = ""  # that avoids the slowdown today, such as "jsonschema<4.21"
+    newest: str = ""  # what is known of the newest release
 
 
 class Result(Answer):

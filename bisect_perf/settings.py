@@ -77,6 +77,7 @@ class Settings:
     bad: str = ""
     sides: tuple[str, ...] = ()
 
+    labels: tuple[str, ...] = ()  # what reports call the sides
     package: str = ""
     repository: str = ""
     public_repository: str = ""  # what results give as its address, where git cannot tell
@@ -95,6 +96,7 @@ class Settings:
     releases_only: bool = False
     check_latest: bool = False
     undo: bool = False
+    test: str = ""  # a shell command that patched code must pass
     thorough: bool = False
     fail_if_slower: bool = False  # the only question of a comparison
     profile: bool = True

@@ -1,5 +1,6 @@
 """Opens the parts of one investigation, hands them to its outline, and delivers the result."""
 
+import re
 import resource
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -12,7 +13,7 @@ from bisect_perf.environments.factory import environments_for
 from bisect_perf.environments.frozen import is_frozen, read_frozen
 from bisect_perf.environments.rounds import open_cluster
 from bisect_perf.environments.spec import Package
-from bisect_perf.errors import explaining
+from bisect_perf.errors import UsageError, explaining
 from bisect_perf.history.catalog import Catalog
 from bisect_perf.investigation.bisection import bisect
 from bisect_perf.investigation.comparison import compare
@@ -23,6 +24,7 @@ from bisect_perf.investigation.ends.sides import Side, repository_among
 from bisect_perf.investigation.ends.suite import with_its_suite
 from bisect_perf.investigation.guess.profiling import LocalProfiler
 from bisect_perf.investigation.notes import Notes
+from bisect_perf.investigation.testing import LocalTester
 from bisect_perf.investigation.verification import Claim, verify
 from bisect_perf.machine.crowding import Crowding
 from bisect_perf.machine.description import machine_identity
@@ -70,6 +72,8 @@ def investigate(given: Settings, observer: Observer, claim: Claim | None = None)
     """Verifies the claim if there is one, compares the sides if there are any, and else bisects."""
     check_destination(given.output, given.json, has_patches=given.undo)
     sides = [Side.parse(text) for text in given.sides]
+    if given.test and not (given.undo or any(side.patches for side in sides)):
+        raise UsageError("--test is for patched code.", "Add --undo, or give a side as REV+FILE.patch.")
     ends = [text for text in (given.good, given.bad) if text]
     with ExitStack() as stack:
         keep = stack.enter_context
@@ -127,6 +131,9 @@ def investigate(given: Settings, observer: Observer, claim: Claim | None = None)
         measurer = Measurer(revisions, JointRuns(executor), journal, limits, observer, settings.timeout)
         profiler = LocalProfiler(executor, measurer) if settings.profile else None
         context = Context(needs, sources, measurer, Search(measurer, journal.seed), notes, profiler)
+        tester = LocalTester(sandbox, sources, revisions, limits, observer) if settings.test else None
+        words = re.findall(r"\w+", " ".join([*files.values(), *settings.arguments]))
+        context = replace(context, tester=tester, own_words=frozenset(words))
         delivery = Delivery(context, executor, debug_log)
         context = replace(context, publish=delivery.so_far)
 

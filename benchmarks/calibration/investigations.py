@@ -15,6 +15,7 @@ from benchmarks.calibration.fakes import Fakes
 from benchmarks.calibration.projects import Held, random_project
 from bisect_perf.explain.calls import Place
 from bisect_perf.explain.growth import Growth
+from bisect_perf.explain.profile import Difference
 from bisect_perf.measure.samples.journal import RunRecord
 from bisect_perf.metrics import Reading
 
@@ -61,8 +62,8 @@ class Trial(Fakes):
     def growth(self, lead):
         return Growth({Place(f"lib/m{change}.py", "f"): 1 / len(self.grown) for change in self.grown})
 
-    def rows(self, lead, change):
-        return [], ""
+    def difference(self, lead, change):
+        return Difference("")
 
     def run_block(self, plan):
         self.plans.append(plan)

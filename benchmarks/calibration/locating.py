@@ -10,6 +10,7 @@ from bisect_perf.search.sampler import Stopped, Untestable
 from bisect_perf.search.stats.proving import Proof
 from bisect_perf.search.steer.finder import Step
 from bisect_perf.search.steer.graph import Graph
+from bisect_perf.search.steer.ledger import LARGE_REST
 from bisect_perf.search.steer.tracks import Span
 
 MIN_EFFECT = math.log1p(0.03)
@@ -64,6 +65,6 @@ def locate(
         is_finished = True
     for step, proof in sorted(found.proofs, key=lambda each: -abs(math.log(each[1].estimate.ratio))):
         (found.steps if pursuit.sign * math.log(proof.estimate.ratio) > 0 else found.offsets).append(step)
-    found.unresolved = finder.unresolved(in_doubt_too=not found.steps or ledger.leaves(1 / 3))
+    found.unresolved = finder.unresolved(in_doubt_too=not found.steps or ledger.leaves(LARGE_REST))
     found.gradual, found.curve = is_finished and finder.creeps(), finder.curve()
     return found

@@ -19,12 +19,15 @@ def assignments(words: list[str], where: str) -> dict[str, str]:
 
 
 def read_build_table(
-    document: Mapping[str, Any], where: str, read_patch: Callable[[str], str]
+    document: Mapping[str, Any], where: str, read_patch: Callable[[str], str], *, has_options: bool = False
 ) -> BuildOptions:
+    """A project's table `has_options` too, so only a misspelling of these keys is refused there."""
     table = document.get("tool", {}).get("perf-bisect", {})
     where = f"[tool.perf-bisect] of {where}"
     for key in table.keys() - set(KEYS):
-        nearest = difflib.get_close_matches(key, KEYS, n=1)
+        nearest = difflib.get_close_matches(key, KEYS, n=1, cutoff=0.8 if has_options else 0.6)
+        if has_options and not nearest:
+            continue
         hint = f"Did you mean {nearest[0]}?" if nearest else f"It takes {', '.join(KEYS)}."
         raise UsageError(f"{where} has an unknown key, {key!r}.", hint)
 

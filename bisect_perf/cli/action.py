@@ -73,6 +73,7 @@ def measure(variables: Mapping[str, str]) -> None:
             commits = " ".join(commit for culprit in result.culprits for commit in culprit.commits)
             with open(variables["GITHUB_OUTPUT"], "a", encoding="utf-8") as outputs:
                 outputs.write(f"outcome={result.outcome}\ncommits={commits}\nreport={stored.parent}\n")
+                outputs.write(f"gate={result.gate or ''}\nrequirement={result.requirement}\n")
                 outputs.write(f"id={folder.name.removeprefix('perf-bisect-')}\n")
     print(f"::{token}::")
 
@@ -102,7 +103,11 @@ def command_for(variables: Mapping[str, str], event: Mapping[str, Any], folder: 
     rest = [*common, *option("asv"), *words("workload")]
     if ends:
         return [*ends, *rest]
-    return ["compare", "--fail-if-slower", *(f"--side={commit}" for commit in _base_and_head(event)), *rest]
+    sides = [f"--side={commit}" for commit in _base_and_head(event)]
+    request = event.get("pull_request") or {}
+    names = [request.get(end, {}).get("ref") for end in ("base", "head")]
+    labels = [f"--label={name}" for name in names] if all(names) and names[0] != names[1] else []
+    return ["compare", "--fail-if-slower", *sides, *labels, *rest]
 
 
 def _require_a_maintainers_label(event: Mapping[str, Any], label: str) -> None:

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 from rich.filesize import decimal
 
+from bisect_perf.cli.options import PlainFlags, PlainGroup
 from bisect_perf.system import upkeep
 from bisect_perf.system.cache import Cache
 
-app = typer.Typer(help="List, prune or clear what is kept between runs.")
+app = typer.Typer(cls=PlainGroup, help="List, prune or clear what is kept between runs.")
 
 _DAY = 24 * 3600
 
@@ -20,7 +21,7 @@ def _list_by_default(context: typer.Context) -> None:
         list_cache()
 
 
-@app.command("list")
+@app.command("list", cls=PlainFlags)
 def list_cache() -> None:
     """Show where the cache is and what takes its space."""
     cache, cap = Cache(), upkeep.size_cap()
@@ -34,7 +35,7 @@ def list_cache() -> None:
         typer.echo(f"{kind:<14}{len(group):>7}{size:>12}  {used:%Y-%m-%d %H:%M}")
 
 
-@app.command()
+@app.command(cls=PlainFlags)
 def prune(
     max_size: Annotated[
         str | None, typer.Option(metavar="SIZE", help="Shrink to this, such as 5GB.", show_default="the cap")
@@ -46,7 +47,7 @@ def prune(
     _tell(upkeep.prune(Cache(), cap, days * _DAY))
 
 
-@app.command()
+@app.command(cls=PlainFlags)
 def clear(
     journals: Annotated[
         bool, typer.Option("--journals", help="Also remove the journals that interrupted runs resume from.")

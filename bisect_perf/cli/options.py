@@ -6,22 +6,45 @@ from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
-from bisect_perf.options import RESULTS, WHAT, BisectOptions, Several
+from bisect_perf.options import COMMON, RESULTS, BisectOptions, Several
 
 Workload = Annotated[list[str] | None, typer.Argument(metavar="SCRIPT ARGS", hidden=True)]
 ResultFile = Annotated[Path, typer.Argument(metavar="RESULT.json", hidden=True)]
 OPTIONS: Mapping[str, object] = {
     "good": Annotated[
-        str, WHAT, "REV", "The fast one: a release, date, commit, lock file or venv. Default: found."
+        str, COMMON, "REV", "The fast one: a release, date, commit, lock file or venv. Default: found."
     ],
-    "bad": Annotated[str, WHAT, "REV", "The slow one. Default: the installed release, else the newest."],
+    "bad": Annotated[str, COMMON, "REV", "The slow one. Default: the installed release, else the newest."],
     "side": Annotated[
-        Several, WHAT, "SIDE", 'A revision, REV+FILE.patch, requirement or folder, then variables: "1.2 K=V".'
+        Several,
+        COMMON,
+        "SIDE",
+        'A revision, REV+FILE.patch, requirement or folder, then variables: "1.2 K=V".',
     ],
+    "fail_if_slower": Annotated[bool, COMMON, "", "Exit with 5 as soon as a side is shown slower."],
     **BisectOptions.__annotations__,
-    "fail_if_slower": Annotated[bool, RESULTS, "", "Exit with 5 as soon as a side is shown slower."],
+    "label": Annotated[Several, RESULTS, "NAME", "What reports call a side. One for each, in order."],
 }
+
+
+def _plain(parameters: list[Any]) -> list[Any]:
+    """typer shows its own flags, such as --help, as if they took a `<bool>`."""
+    for each in parameters:
+        if getattr(each, "is_flag", False):
+            each.metavar = ""
+    return parameters
+
+
+class PlainFlags(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _plain(super().get_params(ctx))
+
+
+class PlainGroup(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _plain(super().get_params(ctx))
 
 
 def taking(*names: str) -> Callable[[Callable[..., None]], Any]:

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from importlib.metadata import version
+from pathlib import Path
 
 from bisect_perf.delivery.disclosed import thinned
 from bisect_perf.environments.environment import Environment
 from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Spec
+from bisect_perf.errors import UserError
 from bisect_perf.investigation.context import Context
 from bisect_perf.measure.revisions import Revisions
 from bisect_perf.result import (
@@ -29,6 +31,7 @@ from bisect_perf.result import (
 )
 from bisect_perf.search.stats.proving import FALSE_BLAME_BOUND
 from bisect_perf.settings import DISTRIBUTION
+from bisect_perf.system.git import Git
 
 
 def recorded(
@@ -140,9 +143,16 @@ def _address(package: str, sources: Sources) -> str:
     return sources.settings.public_repository or repository.address or repository.origin
 
 
+def _branch_of(tree: Path) -> str:
+    try:
+        return Git(tree).run("branch", "--show-current").strip()
+    except UserError:  # it is no checkout
+        return ""
+
+
 def _source(spec: Spec, sources: Sources) -> Source | None:
     if spec.tree:
-        return Source(repository="", commit="", uncommitted_changes=True)
+        return Source(repository="", commit="", uncommitted_changes=True, branch=_branch_of(spec.tree))
     if not (spec.package and spec.commit):
         return None
     project, (commit, patch) = (

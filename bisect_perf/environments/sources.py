@@ -124,4 +124,4 @@ def _table(read: Callable[[str], str]) -> BuildOptions:
         document = tomllib.loads(read("pyproject.toml"))
     except tomllib.TOMLDecodeError:
         document = {}  # other commits may still build
-    return read_build_table(document, "the project's pyproject.toml", read_patch)
+    return read_build_table(document, "the project's pyproject.toml", read_patch, has_options=True)

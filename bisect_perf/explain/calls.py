@@ -16,12 +16,21 @@ from bisect_perf.explain.functions import TOP_LEVEL, functions
 _BUILT_IN = re.compile(
     r"<(?:built-in method (?P<function>[\w.]+)|method '(?P<method>\w+)' of '(?P<type>[\w.]+)' )"
 )
-_WAITING = re.compile(r"'acquire' of|'join' of '_thread|posix\.wait|'poll' of 'select")
+_FOR_A_THREAD = re.compile(r"'acquire' of|'join' of '_thread|posix\.wait|'poll' of 'select")
+_FOR_A_PROCESS = re.compile(
+    rf"{_FOR_A_THREAD.pattern}|posix\.read|SemLock|select\.select|'recv(_into)?' of|'control' of"
+)
+_ALSO_BY_POLLING = re.compile(rf"{_FOR_A_PROCESS.pattern}|time\.sleep")
+
+RawCode = tuple[str, int, str]  # a file, a line and a name
 
 
 class Place(NamedTuple):
     file: str  # as installed; "" for a function of a compiled extension
     function: str
+
+
+_WAITING = Place("", "waiting")
 
 
 @dataclass
@@ -44,31 +53,73 @@ class Times:
     tangled: bool  # from Python 3.12 the profiler takes all threads for one
 
 
-def read_times(folder: Path) -> Times | None:
-    """Of all the processes of one run; None where none wrote anything."""
+@dataclass(frozen=True)
+class Written:
+    """By one process of a profiled run."""
+
+    pid: int
+    parent: int
+    library: str  # the folder of Python's own modules
+    rows: list[tuple[RawCode, float, float, list[tuple[RawCode, float]]]]  # own and total time, and callees
+    stacks: list[tuple[list[tuple[str, int]], float]]
+    opened: list[str]
+    imported: list[str]
+    finished: bool
+    tangled: bool
+
+    def seconds(self, names: re.Pattern[str]) -> float:
+        return sum(own for code, own, _, _ in self.rows if names.search(code[2]))
+
+
+def read_processes(folder: Path) -> list[Written]:
+    return [Written(int(path.stem), **json.loads(path.read_bytes())) for path in folder.glob("*.json")]
+
+
+def times_of(processes: Sequence[Written]) -> Times:
     graph: dict[Place, Node] = {}
-    finished, tangled = True, False
-    for path in folder.glob("*.json"):
-        written = json.loads(path.read_bytes())
-        finished &= written["finished"]
-        tangled |= written["tangled"]
-        for code, own, total, calls in written["rows"]:
-            place, standard = _locate(*code, written["library"])
-            node = graph.setdefault(place, Node(standard))
-            node.is_main |= code[2] == TOP_LEVEL and code[0] in (written["main"], "<string>")
-            node.own += own
-            if not _is_part(code[2]):
-                node.total += total
-            for callee, seconds in calls:
-                if (other := _locate(*callee, written["library"])[0]) != place:
-                    node.callees[other] += seconds
-    if not graph:
-        return None
+    for process in processes:
+        _add_calls(process, _waiting_of(process, processes), graph)
     shares = _standard_shares(graph)
     listed = {place: node for place, node in graph.items() if not node.standard}
     own_times = {place: _with_standard_library(node, shares) for place, node in listed.items()}
     totals = {place: max(node.total, node.own) for place, node in listed.items()}
+    finished, tangled = all(each.finished for each in processes), any(each.tangled for each in processes)
     return Times(Counter(totals), Counter(own_times), _working(graph), finished, tangled)
+
+
+def place_at(file: str, line: int, library: str) -> tuple[Place, bool]:
+    """Of the function that holds a line, and whether that is Python's own."""
+    name = next((name for name, lines in reversed(_outline(file)) if line in lines), TOP_LEVEL)
+    installed = re.split(r"/(?:site|dist)-packages/", file)
+    is_pythons = len(installed) == 1 and file.startswith(library)
+    return Place(installed[-1] if installed[1:] else Path(file).name, name), is_pythons
+
+
+def _waiting_of(process: Written, processes: Sequence[Written]) -> re.Pattern[str]:
+    """The built-ins in which it waits for another's work, which is profiled in its own right."""
+    if not processes[1:]:
+        return _FOR_A_THREAD
+    children = sum(row[1] for each in processes if each.parent == process.pid for row in each.rows)
+    return _ALSO_BY_POLLING if 2 * children > process.seconds(_ALSO_BY_POLLING) else _FOR_A_PROCESS
+
+
+def _add_calls(process: Written, waiting: re.Pattern[str], graph: dict[Place, Node]) -> None:
+    def locate(code: RawCode) -> tuple[Place, bool]:
+        return (
+            (_WAITING, True) if not code[0] and waiting.search(code[2]) else _locate(*code, process.library)
+        )
+
+    imported = set(process.imported)
+    for code, own, total, calls in process.rows:
+        place, standard = locate(code)
+        node = graph.setdefault(place, Node(standard))
+        node.is_main |= code[2] == TOP_LEVEL and code[0] not in imported and not standard
+        node.own += own
+        if not _is_part(code[2]):
+            node.total += total
+        for callee, seconds in calls:
+            if (other := locate(callee)[0]) != place:
+                node.callees[other] += seconds
 
 
 def least_times(runs: Sequence[Times]) -> Times:
@@ -103,9 +154,7 @@ def _with_standard_library(node: Node, shares: dict[Place, float]) -> float:
 
 def _standard_shares(graph: dict[Place, Node]) -> dict[Place, float]:
     """How much of each standard function's time is not spent calling back, as `import` does, or waiting."""
-    shares = {
-        place: 1.0 for place, node in graph.items() if node.standard and not _WAITING.search(place.function)
-    }
+    shares = {place: 1.0 for place, node in graph.items() if node.standard and place != _WAITING}
     for _ in range(30):
         for place in shares:
             node = graph[place]

@@ -1,12 +1,13 @@
 """What a commit changed: its files, its pull request, the functions it edited, the variables it reads."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from bisect_perf.explain import variables
 from bisect_perf.explain.functions import BRACED, CYTHON, PYTHON, bare_name, functions
+from bisect_perf.explain.guilt import Edited, hunks_between
 from bisect_perf.result import CommitDetails
 from bisect_perf.system.git import Git
 
@@ -28,6 +29,7 @@ class Change:
     pull_request: str  # its address, "#123" where the host is unknown, or ""
     new_variables: list[str]
     touched: frozenset[tuple[str, str]]  # the path and name of each function added, edited or removed
+    hunks: Sequence[Edited] = ()  # of the files that may be shipped
 
     def touches(self, file: str, function: str) -> bool:
         """`file` is as installed, which in the repository may lie under a folder such as src."""
@@ -59,7 +61,12 @@ def read_change(git: Git, before: str, after: str, address: str, *, tip: str) ->
         pull_request=number and (_page(address, "pull", number) or f"#{number}"),
         new_variables=_new_variables(git, before, after, old, new),
         touched=frozenset((path, name) for path, name, _ in _bodies(old) ^ _bodies(new)),
+        hunks=hunks_between(git, before, after, [path for path in files if _may_run(path)]),
     )
+
+
+def _may_run(path: str) -> bool:
+    return not (_NOT_SHIPPED.search(path) or path.endswith((".md", ".rst", ".lock")) or "CHANGE" in path)
 
 
 def _page(address: str, kind: str, name: str) -> str:

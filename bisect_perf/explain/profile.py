@@ -1,29 +1,35 @@
-"""Profiling both sides of a step, apart from the timed runs, to find the functions whose time changed."""
+"""Profiling both sides of a step, apart from the timed runs, to find the functions whose cost changed."""
 
 import math
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 from bisect_perf.explain import native
-from bisect_perf.explain.calls import Place, Times, read_times
+from bisect_perf.explain.calls import Place, Times, Written, read_processes, times_of
 from bisect_perf.explain.change import Change
 from bisect_perf.explain.growth import Growth, growth_between
 from bisect_perf.explain.inside import profiler
 from bisect_perf.explain.ranking import LEAST_SECONDS, Aim, likeliest_first, ranked, row_of
+from bisect_perf.explain.stacks import Stacks, amounts_of, busiest_line, flame, stacks_of
 from bisect_perf.observer import log
-from bisect_perf.result import FunctionGrowth
+from bisect_perf.result import Frame, FunctionGrowth
 from bisect_perf.sandbox.invocation import Invocation
 
-SHORTEST_LIMIT, LONGEST_LIMIT = 20, 300  # seconds for one profiled run
+SHORTEST_LIMIT, LONGEST_LIMIT = 20, 300  # seconds for the quick side
+SLOW_SIDES_TIMES, SLOW_SIDES_LEAST = 3, 2  # the quick side's time, after which what grew is plain; seconds
 _REPEAT_WITHIN = 3  # seconds: quick workloads are profiled up to three times, unless the first is plain
 _PLAIN_SHARE = 0.15  # of the quick side's time, by which one function grew as it doubled
+_LEAST_BYTES = 2**17
 _ROWS = 10
+
 # One run within a limit. Gives 0 where it went well, another status where not, None where it was killed.
 RunOnce = Callable[[Invocation, float], int | None]
+ProfileKind = Literal["functions", "lines", "memory"]
 
 
 class _NoProfile(Exception):
@@ -35,104 +41,172 @@ class Pair:
     before: Invocation
     after: Invocation
     run: RunOnce
-    run_seconds: float  # of the slower side, with no profiler
+    run_seconds: float  # of the quicker side, with no profiler
     aim: Aim
     folder: Path  # in which runs may write
+    own_files: Mapping[str, str] = field(default_factory=dict)  # the workload's text
 
     @property
     def limit(self) -> int:
-        return math.ceil(min(max(SHORTEST_LIMIT, 10 * self.run_seconds), LONGEST_LIMIT))
+        return math.ceil(min(max(SHORTEST_LIMIT, 15 * self.run_seconds), LONGEST_LIMIT))
 
 
-def profile_difference(pair: Pair, change: Change | None) -> tuple[list[FunctionGrowth], str]:
-    """The rows, likeliest first, with a note on the method or on why there are none."""
-    try:
-        return _profile(pair, change)
-    except _NoProfile as reason:
-        return [], f"There is no profile: {reason}."
-    except Exception as error:  # the answer is in hand by now, and must not be lost for an extra
-        return [], f"There is no profile: profiling failed with {type(error).__name__}: {error}"
+@dataclass(frozen=True)
+class Difference:
+    note: str  # on the method, or on why there is no profile
+    rows: Sequence[FunctionGrowth] = ()  # the likeliest first
+    frames: Sequence[Frame] = ()
+    opened: frozenset[str] = frozenset()  # by either side
+
+
+@dataclass(frozen=True)
+class _Trace:
+    processes: list[Written]
+    times: Times
+    limit: int
+    seconds: float
+
+
+def profile_difference(pair: Pair, change: Change | None, *, of_memory: bool = False) -> Difference:
+    """Native code may keep memory unseen, and a few programs do not bear the sampling of lines."""
+    kinds: list[ProfileKind] = ["memory", "lines", "functions"] if of_memory else ["lines", "functions"]
+    for kind in kinds:
+        try:
+            difference = _of_memory(pair, change) if kind == "memory" else _of_time(pair, change, kind)
+        except _NoProfile as reason:
+            difference = Difference(f"There is no profile: {reason}.")
+            if "exit status" in str(reason):
+                continue
+        except Exception as error:  # the answer is in hand by now, and must not be lost for an extra
+            return Difference(f"There is no profile: profiling failed with {type(error).__name__}: {error}")
+        if difference.rows or kind != "memory":
+            break
+    return difference
 
 
 def profile_growth(pair: Pair, *, is_compiled: bool) -> Growth:
     """Empty where there is no profile."""
     try:
-        growth = growth_between(*_traced(pair), pair.aim)
+        old, new = ([each.times for each in side] for side in _traced(pair, "functions"))
+        growth = growth_between(old, new, pair.aim)
         rows = _native_rows(pair, None) if is_compiled else []
     except Exception as reason:  # the search needs none
         log.debug(f"There is no profile to steer by: {reason!r}.")
         return Growth()
-    sampled = {
-        Place(row.file, row.function): pair.aim.direction * (row.after_seconds - row.before_seconds)
-        for row in rows
-    }
+    sampled = {Place(row.file, row.function): pair.aim.direction * row.growth for row in rows}
     whole = sum(map(abs, sampled.values()))
     return replace(
         growth, shares={**growth.shares, **{at: own / whole for at, own in sampled.items() if own > 0}}
     )
 
 
-def _traced(pair: Pair) -> tuple[list[Times], list[Times]]:
-    started = time.monotonic()
-    old, new = [_trace(pair.before, pair)], [_trace(pair.after, pair)]
-    if not old[0].finished and not new[0].finished:
+def _both(pair: Pair, kind: ProfileKind) -> tuple[_Trace, _Trace]:
+    """Memory that is cut short would be missed, so only time is."""
+    direction = pair.aim.direction
+    quick_side, slow_side = (pair.before, pair.after)[::direction]
+    quick = _trace(quick_side, pair, kind, pair.limit)
+    if not quick.times.finished and kind != "memory":
         raise _NoProfile(f"neither side finished within {pair.limit} s under the profiler")
-    quick, slow = (old[0].total, new[0].total)[:: pair.aim.direction]
+    limit = math.ceil(max(SLOW_SIDES_LEAST, SLOW_SIDES_TIMES * quick.seconds))
+    slow = _trace(slow_side, pair, kind, max(limit, pair.limit) if kind == "memory" else limit)
+    return (quick, slow) if direction > 0 else (slow, quick)
+
+
+def _traced(pair: Pair, kind: ProfileKind) -> tuple[list[_Trace], list[_Trace]]:
+    started, rounds = time.monotonic(), [_both(pair, kind)]
+    quick, slow = [each.times.total for each in rounds[0]][:: pair.aim.direction]
     growths = [
         (seconds, quick[place]) for place, seconds in (slow - quick).items() if seconds > LEAST_SECONDS
     ]
     whole = max(quick.values(), default=0)
     if growths and not any(seconds > max(_PLAIN_SHARE * whole, before) for seconds, before in growths):
-        while len(old) < 3 and time.monotonic() - started < _REPEAT_WITHIN:
-            old.append(_trace(pair.before, pair))
-            new.append(_trace(pair.after, pair))
-    return old, new
+        while len(rounds) < 3 and time.monotonic() - started < _REPEAT_WITHIN:
+            rounds.append(_both(pair, kind))
+    return [old for old, _ in rounds], [new for _, new in rounds]
 
 
-def _profile(pair: Pair, change: Change | None) -> tuple[list[FunctionGrowth], str]:
-    (old, new), aim = _traced(pair), pair.aim
-    rows = ranked(old, new, change, aim)
+def _of_memory(pair: Pair, change: Change | None) -> Difference:
+    traces = _both(pair, "memory")
+    before, after = (stacks_of(each.processes, pair.own_files, of_time=False) for each in traces)
+    aim = replace(pair.aim, without_imports=False, least=_LEAST_BYTES)
+    rows = [
+        row.model_copy(
+            update={
+                "before_seconds": 0,
+                "after_seconds": 0,
+                "kept": (int(row.before_seconds), int(row.after_seconds)),
+            }
+        )
+        for row in ranked([amounts_of(before)], [amounts_of(after)], change, aim)
+    ]
+    note = (
+        "Memory held near its peak, by the function that allocated it or called for that, under tracemalloc."
+    )
+    return _with_lines(rows, note, traces, (before, after), pair)
+
+
+def _of_time(pair: Pair, change: Change | None, kind: ProfileKind) -> Difference:
+    (old, new), aim = _traced(pair, kind), pair.aim
+    rows = ranked([each.times for each in old], [each.times for each in new], change, aim)
     note = (
         "Time in each function with all that it calls, under cProfile, which inflates small calls."
         " Python's own functions count for their callers. Callers that only pass it on are left out."
     )
-    tangled = old[0].tangled or new[0].tangled
-    if tangled:
+    if tangled := old[0].times.tangled or new[0].times.tangled:
         note += " The workload starts threads, whose times this Python's profiler can mix up."
-    if not old[0].finished or not new[0].finished:
-        note += f" The slow side was stopped after {pair.limit} s, so its times are lower bounds."
+    if stopped := [each.limit for each in (old[0], new[0]) if not each.times.finished]:
+        note += f" The slow side was stopped after {stopped[0]} s, so its times are lower bounds."
     elif not (rows and rows[0].touched) and (sampled := _native_rows(pair, change)):
         known = {row.function.rpartition(".")[2] for row in sampled}
         rows = [
             *sampled,
             *(row for row in rows if not (row.native and row.function.rpartition(".")[2] in known)),
         ]
-        rows = likeliest_first(
-            [row for row in rows if aim.direction * (row.after_seconds - row.before_seconds) > 0]
-        )
+        rows = likeliest_first([row for row in rows if aim.direction * row.growth > 0])
         note += " Native functions with a file were sampled by py-spy."
     if not rows:
-        raise _NoProfile(
+        why = (
             "the profiler cannot tell threads apart"
             if tangled
             else "no function's time moved that way by more than the noise"
         )
-    return rows[:_ROWS], note
+        note = f"There is no profile: {why}."
+    traces = min(old, key=lambda each: each.seconds), min(new, key=lambda each: each.seconds)
+    before, after = (stacks_of(each.processes, pair.own_files, of_time=True) for each in traces)
+    return _with_lines(rows, note, traces, (before, after), pair)
 
 
-def _trace(invocation: Invocation, pair: Pair) -> Times:
-    limit = pair.limit
+def _with_lines(
+    rows: Sequence[FunctionGrowth],
+    note: str,
+    traces: Sequence[_Trace],
+    stacks: tuple[Stacks, Stacks],
+    pair: Pair,
+) -> Difference:
+    (quick, slow), lined = stacks[:: pair.aim.direction], []
+    for row in rows[:_ROWS]:
+        spot = busiest_line(Place(row.file, row.function), quick, slow)
+        where = {"line": f"{spot.place.file}:{spot.line}", "code": spot.code[:200]} if spot else {}
+        lined.append(row.model_copy(update=where))
+    opened = frozenset(path for trace in traces for process in trace.processes for path in process.opened)
+    return Difference(note, lined, flame(*stacks) if rows else [], opened)
+
+
+def _trace(invocation: Invocation, pair: Pair, kind: ProfileKind, limit: int) -> _Trace:
     with tempfile.TemporaryDirectory(dir=pair.folder) as folder:
-        settings = {"PERF_BISECT_PROFILE": folder, "PERF_BISECT_PROFILE_SECONDS": str(limit)}
-        status = pair.run(invocation.hooked(Path(profiler.__file__).parent, settings), limit * 1.25 + 2)
-        times = read_times(Path(folder))
-    if status is None and (times is None or times.finished):
+        settings = {"": folder, "_KIND": kind, "_SECONDS": str(limit)}
+        variables = {f"PERF_BISECT_PROFILE{name}": value for name, value in settings.items()}
+        began = time.monotonic()
+        status = pair.run(invocation.hooked(Path(profiler.__file__).parent, variables), limit * 1.25 + 10)
+        seconds, processes = time.monotonic() - began, read_processes(Path(folder))
+    was_stopped = not all(each.finished for each in processes)
+    if status is None and not was_stopped:
         raise _NoProfile(f"the workload did not finish within {limit} s under the profiler")
-    if status and (times is None or times.finished):
+    if status and not was_stopped:
         raise _NoProfile(f"the workload failed under the profiler, with exit status {status}")
-    if times is None:
-        raise _NoProfile("the workload ran no Python that could be profiled, or left through `os._exit`")
-    return times
+    if not processes:
+        raise _NoProfile("the workload ran no Python that could be profiled")
+    return _Trace(processes, times_of(processes), limit, seconds)
 
 
 def _native_rows(pair: Pair, change: Change | None) -> list[FunctionGrowth]:

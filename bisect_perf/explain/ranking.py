@@ -19,6 +19,7 @@ LEAST_SHARE, PREFERRED_SHARE = 0.02, 0.2  # of the largest change
 class Aim:
     direction: int = 1  # -1 for a step that made it faster
     without_imports: bool = False  # the metric leaves them out
+    least: float = LEAST_SECONDS
 
 
 def ranked(
@@ -34,8 +35,7 @@ def ranked(
     growth = {
         place: slow[place] - quick[place]
         for place in slow
-        if slow[place] - at_worst[place] > max(LEAST_SECONDS, LEAST_CHANGE * quick[place])
-        and (place.function != TOP_LEVEL or place not in working)
+        if slow[place] - at_worst[place] > max(aim.least, LEAST_CHANGE * quick[place])
         and (place in working or not aim.without_imports)
     }
     largest, rows = max(growth.values(), default=0), []
@@ -44,6 +44,10 @@ def ranked(
             change.touches(*place) if place.file else change.touches_native(place.function)
         )
         own = aim.direction * (own_after[place] - own_before[place])
+        if (
+            place.function == TOP_LEVEL and place in working
+        ):  # a program's own, as where an operator is native
+            touched = False
         if growth[place] > LEAST_SHARE * largest and (touched or own >= growth[place] / 3):
             rows.append(row_of(place, before[place], after[place], touched, is_native=not place.file))
     return likeliest_first(rows)
@@ -51,7 +55,7 @@ def ranked(
 
 def likeliest_first(rows: Sequence[FunctionGrowth]) -> list[FunctionGrowth]:
     def size(row: FunctionGrowth) -> float:
-        return abs(row.after_seconds - row.before_seconds)
+        return abs(row.growth)
 
     least = PREFERRED_SHARE * max(map(size, rows), default=0)
     return sorted(rows, key=lambda row: (not (row.touched and size(row) >= least), -size(row)))

@@ -37,13 +37,17 @@ def with_patch(git: Git, commit: str, patch: str) -> str:
         return index.commit_staged(commit)
 
 
+def applied(text: str, hunks: Iterable[Hunk]) -> str:
+    lines = lines_of(text)
+    for hunk in reversed(sorted(hunks, key=_place)):  # noqa: C413 - those at one place keep their order
+        lines[hunk.start : hunk.stop] = hunk.lines
+    return "".join(lines)
+
+
 def with_hunks(git: Git, commit: str, hunks: Iterable[Hunk]) -> str:
     entries = []
     for (path, mode), own in groupby(sorted(hunks, key=_place), key=lambda hunk: (hunk.path, hunk.mode)):
-        lines = _lines(git.read(commit, path) or "")
-        for hunk in reversed(list(own)):
-            lines[hunk.start : hunk.stop] = hunk.lines
-        entries.append(f"{mode} {git.store(''.join(lines).encode())}\t{path}\0")
+        entries.append(f"{mode} {git.store(applied(git.read(commit, path) or '', own).encode())}\t{path}\0")
     with git.staging(commit) as index:
         index.run("update-index", "-z", "--index-info", stdin="".join(entries))
         return index.commit_staged(commit)
@@ -69,7 +73,7 @@ def undoing_hunks(git: Git, parent: str, commit: str, target: str) -> list[Hunk]
             hunks += _hunks(git, path, file.mode, present, wanted)
         else:
             hunks.append(
-                Hunk(path, 0, len(_lines(present)), tuple(_lines(wanted)), file.mode if file else GONE)
+                Hunk(path, 0, len(lines_of(present)), tuple(lines_of(wanted)), file.mode if file else GONE)
             )
     return hunks
 
@@ -84,7 +88,7 @@ def _hunks(git: Git, path: str, mode: str, old: str, new: str) -> list[Hunk]:
         git.store(old.encode()),
         git.store(new.encode()),
     )
-    lines, hunks = _lines(new), []
+    lines, hunks = lines_of(new), []
     for ranges in _RANGES.findall(diff):
         (start, stop), (first, last) = _span(*ranges[:2]), _span(*ranges[2:])
         hunks.append(Hunk(path, start, stop, tuple(lines[first:last]), mode))
@@ -98,7 +102,7 @@ def _span(line: str, count: str) -> tuple[int, int]:
     return start, start + length
 
 
-def _lines(text: str) -> list[str]:
+def lines_of(text: str) -> list[str]:
     """As git counts them."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 

@@ -8,6 +8,7 @@ from bisect_perf.investigation.ends.versions import Ends
 from bisect_perf.investigation.gap import Gap
 from bisect_perf.investigation.leads import Holds, Lead, Proven, fast_and_slow
 from bisect_perf.investigation.narrow.trail import Trail
+from bisect_perf.investigation.today import Today
 from bisect_perf.result import BUILT_IN
 from bisect_perf.search.stats.evidence import Judgement
 
@@ -18,7 +19,7 @@ class Case:
     ends: Ends | None = None
     gap: Gap | None = None
     trails: dict[str, Trail] = field(default_factory=dict)  # by metric, in the order searched
-    fixed_in: str = ""
+    today: Today = field(default_factory=Today)
 
     @property
     def culprits(self) -> list[Proven]:

@@ -1,21 +1,25 @@
 """The outline of `compare`."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Literal
 
+from bisect_perf.builds.recipe import Commit
 from bisect_perf.environments.spec import Spec
 from bisect_perf.investigation.accounting import check_fit_for_a_gate, unmeasured
 from bisect_perf.investigation.cold import afresh, why_afresh
+from bisect_perf.investigation.commit_line import CommitLine
 from bisect_perf.investigation.conclusion import could_hide, unanswered
 from bisect_perf.investigation.context import Context
 from bisect_perf.investigation.ends.failures import failure_at
 from bisect_perf.investigation.ends.sides import Side, running_sides
+from bisect_perf.investigation.follow_up import explain
+from bisect_perf.investigation.leads import Commits, Lead
 from bisect_perf.investigation.ranking import asked_metrics, leading, metrics_of, min_effects, worst_first
 from bisect_perf.observer import log
-from bisect_perf.result import Answer, Comparison, Unmeasured
+from bisect_perf.result import Answer, Comparison, Explanation, Tested, Unmeasured
 from bisect_perf.search.sampler import Untestable
 from bisect_perf.search.stats.comparison import GATE, SIDES, SideBySide
 from bisect_perf.search.stats.evidence import Judgement
@@ -34,7 +38,7 @@ class Lineup:
 
 
 def compare(sides: Sequence[Side], context: Context) -> Answer:
-    settings, lineup = context.settings, None
+    settings, lineup, explanation, tests = context.settings, None, None, list[Tested]()
     with context.measurer.limits.until_stopped():
         context.observer.stage(f"Setting up {len(sides)} sides")
         try:
@@ -49,10 +53,45 @@ def compare(sides: Sequence[Side], context: Context) -> Answer:
             context.observer.stage(f"Comparing {len(sides)} sides")
             lineup = _lined_up(specs, context)
             lineup.sides.settle(on_look=lambda: _show(lineup, context))
+            explanation = _why_slower(lineup, context) if settings.fail_if_slower else None
+            tests += _tested(specs, context)
         except Untestable as error:
             lineup = None
             raise failure_at(error.revision, "--side", context) from error
-    return compared(lineup, lineup.judgements if lineup else [], context)
+    answer = compared(lineup, lineup.judgements if lineup else [], context)
+    answer.explanation, answer.tests = explanation, tests
+    if not all(each.passed for each in tests):
+        answer.gate = "failed"
+    elif lineup and len(tests) < len(_patched(lineup.specs)) and context.tester and answer.gate != "failed":
+        answer.outcome, answer.gate, answer.reason = "inconclusive", None, "The tests did not finish."
+    return answer
+
+
+def _why_slower(lineup: Lineup, context: Context) -> Explanation | None:
+    """For the side and the metric that got worst."""
+    readings, base = context.measurer.first_run(lineup.specs[0]).readings, lineup.specs[0]
+    for spec, judgements in zip(lineup.specs[1:], lineup.judgements, strict=True):
+        for metric in worst_first(judgements, readings)[:1]:
+            before, after = (context.revisions.ready(each.id) for each in (base, spec))
+            package, ratio = spec.package.name if spec.package else "", judgements[metric].estimate.ratio
+            lead = Lead("nothing", package, before, after, metric, ratio)
+            if base.commit and spec.commit and base.package == spec.package:
+                line = CommitLine(context.sources.repository(package), spec)
+                lead = replace(lead, commits=Commits(line, [], (base.commit.hash, spec.commit.hash)))
+            return explain(lead, context, with_profile=True)
+    return None
+
+
+def _patched(specs: Sequence[Spec]) -> list[Spec]:
+    return [spec for spec in specs if spec.commit and spec.commit.patched]
+
+
+def _tested(specs: Sequence[Spec], context: Context) -> Iterator[Tested]:
+    for spec in _patched(specs):
+        assert spec.commit and spec.commit.patched
+        if context.tester:
+            base = spec.commit.patched[0]
+            yield context.tester.tested(spec, (spec.commit.hash, base), spec.at(Commit(base, clean=True)))
 
 
 def _lined_up(specs: Sequence[Spec], context: Context) -> Lineup:
@@ -119,6 +158,8 @@ def compared(
     is_unsettled = not comparisons or (
         hiding and not shown & {*has_moved} and not context.settings.fail_if_slower
     )
+    # What the script times is what its author compares, even where an import takes more memory.
+    timed = {name: worst[name] for name in asked if name in has_moved and first.readings[name].kind != "size"}
     metrics, missing = metrics_of(first), unmeasured(lineup.specs, context)
     gate = _gate(comparisons, missing, ids[0]) if context.settings.fail_if_slower else None
     return Answer(
@@ -126,7 +167,7 @@ def compared(
         unmeasured=missing,
         gate=gate,
         reason=stopped if is_unsettled else "",
-        metric=metrics[leading(worst, first.readings, asked)],
+        metric=metrics[leading(timed if gate != "failed" and timed else worst, first.readings, asked)],
         metrics=list(metrics.values()),
         sides=ids,
         comparisons=comparisons,

@@ -12,9 +12,11 @@ from bisect_perf.investigation.leads import Lead, Proven
 from bisect_perf.investigation.narrow.trail import Trail
 from bisect_perf.investigation.notes import Notes
 from bisect_perf.investigation.ranking import WALL, metrics_of
+from bisect_perf.investigation.today import requirement_for
 from bisect_perf.investigation.undoing import can_be_undone
 from bisect_perf.result import Answer, Culprit, MetricEffect, Outcome, Suspect
 from bisect_perf.search.stats.evidence import Judgement
+from bisect_perf.search.steer.ledger import LARGE_REST
 
 
 def unanswered(context: Context, reason: str) -> Answer:
@@ -43,7 +45,7 @@ def conclude(case: Case, notes: Notes, stopped: str) -> Answer:
     own_share = sum(step.share for step in steps if step.metric == metric)
     _remark(case, gap, judgements, metric, outcome, stopped, notes)
     if culprits and trail and trail.pursuit.ledger.leaves(0) and not (stopped or context.settings.thorough):
-        left = f"{max(0, 1 - own_share):.0%} of the gap is left."
+        left = f"{max(0, 1 - sum(map(trail.added_share, trail.proven))):.0%} of the gap is left."
         notes.advise(f"{left} To search that however long it takes:", {"--thorough": True})
     difference = context.measurer.book.output_difference(gap.good.id, gap.bad.id)
     metrics = metrics_of(gap.first_run)
@@ -58,7 +60,9 @@ def conclude(case: Case, notes: Notes, stopped: str) -> Answer:
         culprits=steps[: len(culprits)],
         offsets=sorted(steps[len(culprits) :], key=lambda step: step.share),
         suspects=suspects,
-        fixed_in=case.fixed_in,
+        fixed_in=case.today.fixed_in,
+        newest=case.today.newest,
+        requirement=requirement_for(trail, case.today) if trail and trail.culprits else "",
         stages=trail.stages() if trail else [],
         ends=_effects(judgements),
         unmeasured=unmeasured([gap.good, gap.bad], context),
@@ -70,7 +74,7 @@ def conclude(case: Case, notes: Notes, stopped: str) -> Answer:
 
 def _suspects(trail: Trail, case: Case) -> list[Suspect]:
     """The narrowest first. Mere doubt counts only while no culprit is known, or where the rest is large."""
-    in_doubt_too = not trail.culprits or trail.pursuit.ledger.leaves(1 / 3)
+    in_doubt_too = not trail.culprits or trail.pursuit.ledger.leaves(LARGE_REST)
     suspects = [
         each for search in reversed(trail.searches) for each in search.suspects(in_doubt_too=in_doubt_too)
     ]
@@ -185,6 +189,7 @@ def _culprit(proven: Proven, ends: Mapping[str, Judgement], case: Case) -> Culpr
         evidence=lead.evidence,
         is_suspect=lead.is_suspect,
         share=math.log(estimate.ratio) / (gap or math.inf),
+        added_share=case.trails[lead.metric].added_share(proven),
         before=lead.before.spec.id,
         after=lead.after.spec.id,
         commit_details=commits.described() if commits else [],

@@ -1,29 +1,17 @@
-"""What a maintainer would ask next: why, what else changed, and whether it is fixed already."""
+"""What a maintainer would ask next: which lines it is, and what else changed."""
 
-import math
 import shlex
-from contextlib import suppress
-from dataclasses import replace
 
-from bisect_perf.builds.recipe import Commit
-from bisect_perf.environments.spec import Origin
-from bisect_perf.explain.change import read_change
+from bisect_perf.explain.change import Change, read_change
+from bisect_perf.explain.guilt import guilty_lines
 from bisect_perf.investigation.context import Context
-from bisect_perf.investigation.ends.revisions import published
-from bisect_perf.investigation.ends.versions import Ends
-from bisect_perf.investigation.gap import verdict_on
-from bisect_perf.investigation.leads import Lead
-from bisect_perf.investigation.narrow.trail import Trail
+from bisect_perf.investigation.leads import Lead, Proven
 from bisect_perf.result import Explanation
-from bisect_perf.search.sampler import Untestable
-from bisect_perf.system.git import RepositoryUnreachable
-from bisect_perf.system.uv import IndexUnreachable
 
 
 def explain(lead: Lead, context: Context, *, with_profile: bool) -> Explanation:
-    explanation, change, sources = Explanation(), None, context.sources
-    if commits := lead.commits:
-        change = read_change(commits.repository.git, *commits.span, commits.repository.address, tip="HEAD")
+    explanation, change, sources = Explanation(), _change_of(lead), context.sources
+    if change and (commits := lead.commits):
         explanation.files, explanation.pull_request = change.files, change.pull_request
         explanation.new_variables = change.new_variables
         if change.new_variables and lead.package == sources.package.name and not commits.submodule:
@@ -35,48 +23,39 @@ def explain(lead: Lead, context: Context, *, with_profile: bool) -> Explanation:
             command_line = sources.settings.command_line
             explanation.compare_command = command_line.changed({"--side": sides, **dropped}, "compare")
     if context.profiler and with_profile:
-        explanation.profile, explanation.profile_note = context.profiler.rows(lead, change)
+        difference = context.profiler.difference(lead, change)
+        explanation.profile, explanation.profile_note = list(difference.rows), difference.note
+        explanation.frames = list(difference.frames)
+        installed = {path.rpartition("/site-packages/")[2] for path in difference.opened}
+        explanation.read_files = [
+            path
+            for path in explanation.files
+            if not path.endswith(".py") and not installed.isdisjoint(_tails(path))
+        ]
+    explanation.lines = _lines(change, explanation, "", context)
     return explanation
 
 
-def check_latest(ends: Ends, trail: Trail, context: Context) -> str:
-    """Gives what is no longer slow, if anything is."""
-    if not ends.named or ends.seeking == "fix":
-        return ""
-    sources, notes = context.sources, context.notes
-    notes.observer.stage("Checking whether it is fixed")
-    package, settings = sources.package.name, sources.settings
-    bad, gap = ends.named[1], math.log(trail.whole.ratio)
-    base = ends.bad.within(replace(ends.bad.surroundings, as_of=settings.as_of))
+def isolate_lines(proven: Proven, context: Context) -> None:
+    """Once an undo has shown which hunks matter."""
+    if proven.explanation and proven.remedy and proven.remedy.patch:
+        proven.explanation.lines = _lines(
+            _change_of(proven.lead), proven.explanation, proven.remedy.patch, context
+        )
 
-    def is_fixed(origin: Origin, title: str, revision: str) -> bool:
-        try:
-            judgement = verdict_on(ends.good, base.at(origin), trail.whole.metric, trail.whole.ratio, context)
-        except Untestable:
-            notes.add(f"{title} could not be tested.")
-            return False
-        state = {"slower": "still slow", "unclear": "unclear"}.get(judgement.verdict, "no longer slow")
-        if state == "still slow" and math.log(judgement.estimate.interval[1]) < 0.75 * gap:
-            state = "partly fixed"
-        notes.add(f"{title} is {state}: ×{judgement.estimate.ratio:.3g} against {ends.good.label}.")
-        if state in ("no longer slow", "partly fixed"):
-            notes.advise(
-                "To find the fix:",
-                {"--good": revision, "--bad": settings.bad or bad.text, "--check-latest": None},
-            )
-        return state == "no longer slow"
 
-    with suppress(IndexUnreachable):
-        python = base.surroundings.python.abi
-        releases = sources.catalog.releases(package) if bad.version else []
-        usable = [r for r in releases if r.suits(python) and not r.yanked and not r.version.is_prerelease]
-        if usable and bad.version and (newest := usable[-1].version) > bad.version:
-            if is_fixed(published(usable[-1]), f"The newest release, {newest},", str(newest)):
-                return str(newest)
-        elif usable:
-            notes.add(f"There is no release after {bad.label}.")
-    with suppress(RepositoryUnreachable, IndexUnreachable):
-        tip = None if settings.releases_only else sources.repository(package).resolve("HEAD")
-        if tip and is_fixed(Commit(tip, clean=True), f"The default branch, at {tip[:8]},", tip):
-            return "the default branch"
-    return ""
+def _change_of(lead: Lead) -> Change | None:
+    if not (commits := lead.commits):
+        return None
+    return read_change(commits.repository.git, *commits.span, commits.repository.address, tip="HEAD")
+
+
+def _lines(change: Change | None, explanation: Explanation, undo: str, context: Context) -> str:
+    hunks = change.hunks if change else ()
+    return guilty_lines(hunks, explanation.profile, explanation.read_files, context.own_words, undo)
+
+
+def _tails(path: str) -> list[str]:
+    """What a file of the repository may be installed as."""
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]

@@ -1,16 +1,16 @@
 """Tracing each metric that got worse. A culprit is followed up and written out before going on."""
 
-import math
 from contextlib import suppress
 
 from bisect_perf.investigation.case import Case
 from bisect_perf.investigation.conclusion import conclude
-from bisect_perf.investigation.follow_up import check_latest, explain
+from bisect_perf.investigation.follow_up import explain, isolate_lines
 from bisect_perf.investigation.gap import side_by_side
 from bisect_perf.investigation.leads import Proven, fast_and_slow
 from bisect_perf.investigation.narrow.loop import follow
 from bisect_perf.investigation.narrow.trail import Trail
 from bisect_perf.investigation.ranking import described
+from bisect_perf.investigation.today import look_ahead
 from bisect_perf.investigation.undoing import undo
 from bisect_perf.search.sampler import Untestable
 
@@ -77,9 +77,10 @@ def _follow_up(proven: Proven, trail: Trail, case: Case) -> None:
     proven.explanation = explain(lead, context, with_profile=count <= MOST_PROFILED)
     if context.settings.undo and count <= MOST_UNDONE:
         undo(proven, trail, context)
-    if context.settings.check_latest and count == 1:
+        isolate_lines(proven, context)
+    if count == 1:
         assert case.ends
-        case.fixed_in = check_latest(case.ends, trail, context)
+        case.today = look_ahead(case.ends, lead, trail, context)
     if trail.pursuit.ledger.seems_open or trail.has_room(trail.whole):
         _write_out(case)
 
@@ -97,8 +98,7 @@ def _news(proven: Proven, trail: Trail) -> str:
     elif lead.commits:
         what = f"{lead.commits.hashes[0][:8]} “{lead.commits.repository.subject(lead.commits.hashes[0])}”"
     news = f"{'A suspect' if lead.is_suspect else 'Confirmed'}: {what}, ×{proven.proof.estimate.ratio:.3g}."
-    held = sum(math.log(each.effects[lead.metric].estimate.ratio) for each in trail.proven)
-    if (explained := held / math.log(trail.whole.ratio)) < MOST_OF_THE_GAP:
+    if (explained := sum(map(trail.added_share, trail.proven))) < MOST_OF_THE_GAP:
         news += f" That explains {explained:.0%} of the gap. Ctrl-C reports it without searching on."
     return news
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from bisect_perf.builds.recipe import Commit
 from bisect_perf.environments.spec import Published, Spec, Undone
+from bisect_perf.history.completing import completed
 from bisect_perf.history.nightlies import commit_of
 from bisect_perf.history.patching import Hunk, patch_between, undoing_hunks, with_hunks
 from bisect_perf.history.repository import NATIVE_SOURCE
@@ -139,9 +140,14 @@ class _Undoing:
             level = RESTORED * self._slowdown
             if chosen and (gain := self._gain(target, chosen, level, by_building)) > level:
                 few = self._fewest(target, chosen, KEPT * gain, by_building)
+                remedies = []
                 for attempt in dict.fromkeys([tuple(few), tuple(chosen)]):
                     if remedy := self._confirmed(target, attempt, len(hunks), gain, is_buildable):
-                        return remedy
+                        remedies.append(remedy)
+                        if not remedy.tests or remedy.tests.passed:
+                            return remedy
+                if remedies:  # which says that it fails
+                    return remedies[0]
         return None
 
     def _run_as_they_are(self, hunks: Sequence[Hunk], target: Target) -> list[Hunk]:
@@ -177,7 +183,7 @@ class _Undoing:
         self, target: Target, hunks: Sequence[Hunk], by_building: bool, *, clean: bool = False
     ) -> Spec:
         git, spec = self._repository.git, target.spec
-        commit, name = with_hunks(git, target.commit, hunks), f"{spec.label} less {len(hunks)} of the hunks"
+        commit, name = self._commit_with(hunks, target)[0], f"{spec.label} less {len(hunks)} of the hunks"
         if by_building:
             patched = target.commit, patch_between(git, target.commit, commit)
             return spec.at(Commit(commit, clean=clean, patched=patched), name)
@@ -199,15 +205,24 @@ class _Undoing:
             return None
         if judgement.verdict != "slower" or math.log(judgement.estimate.interval[1]) < KEPT * gain:
             return None
+        (commit, undefined), tester = self._commit_with(hunks, target), self._context.tester
+        notes = [] if by_building else ["It was tried on the published wheel, and not built."]
+        notes += [f"It leaves undefined: {', '.join(undefined)}."] if undefined else []
         return Remedy(
             target=target.title,
             commit=target.commit,
+            tests=tester.tested(mixture, (commit, target.commit), target.spec) if tester else None,
             effect=self._effect(judgement.inverted().estimate),
-            patch=patch_between(git, target.commit, with_hunks(git, target.commit, hunks)),
+            patch=patch_between(git, target.commit, commit),
             hunks=(len(hunks), of),
             output_difference=book.output_difference(target.spec.id, mixture.id),
-            note="" if by_building else "It was tried on the published wheel, and not built.",
+            note=" ".join(notes),
         )
+
+    def _commit_with(self, hunks: Sequence[Hunk], target: Target) -> tuple[str, list[str]]:
+        """And with what they need. Also gives the names that they leave undefined."""
+        whole, undefined = completed(self._repository.git, hunks, target.commit, self._parent)
+        return with_hunks(self._repository.git, target.commit, whole), undefined
 
     def _effect(self, estimate: Estimate) -> MetricEffect:
         return MetricEffect(metric=self._lead.metric, verdict="faster", **vars(estimate))

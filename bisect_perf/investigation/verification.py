@@ -81,6 +81,8 @@ def lay_out(result: Result, given: Settings, folder: Path) -> None:
     for name, text in result.workload.files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
+        if text.startswith("#!"):
+            (folder / name).chmod(0o700)
     for name in result.workload.data_files:
         place, own = folder / name, given.directory / name
         if (

@@ -52,7 +52,7 @@ def charts(data: Measurements, stages: Sequence[Stage], *, width: int, rows: int
     drawn = []
     for stage in stages:
         marks = data.marks(stage)
-        curve = sorted(stage.curve, key=lambda point: point.position)
+        curve = data.curve(stage)
         points = _telling_points(curve, marks, rows)
         bars = [
             Bar(data.marked_label(at.revision, stage), at.level, marks.get(at.revision, "")) for at in points
@@ -94,13 +94,10 @@ def _chart(caption: str, bars: Sequence[Bar], width: int) -> Chart:
     label_width = max(map(cell_len, labels))
     length = max(6, min(30, width - label_width - 24))
     levels = [min(max(bar.level, 0), 1e12) for bar in bars]
-    low, high = min(levels), max(levels)
-    # From zero, a step of a few percent would not show; a flat curve must still look flat.
-    start = 0.9 * low if 1.02 * low < high < 1.3 * low else 0
     lines = []
     for bar, label, level in zip(bars, labels, levels, strict=True):
-        full, part = divmod(round(8 * length * (level - start) / (high - start or 1)), 8)
+        full, part = divmod(round(8 * length * level / (max(levels) or 1)), 8)
         drawn = ("█" * full + _EIGHTHS[part]).rstrip() or "▏"
         figure = f"{quantities.factor(bar.level):>5}×{f'  ◀ {bar.mark}' if bar.mark else ''}"
         lines.append((f"{set_cell_size(label, label_width)}  {drawn:<{length}} {figure}", bool(bar.mark)))
-    return Chart(f"{caption}, bars from {quantities.factor(start)}×" if start else caption, lines)
+    return Chart(caption, lines)

@@ -58,13 +58,15 @@ def _measurements(data: Measurements) -> list[Block]:
     in_stages = [
         point.revision for stage in result.stages for point in sorted(stage.curve, key=lambda at: at.position)
     ]
-    rows = []
+    rows, pair = [], data.deciding_sides()
+    deciding = dict(zip(pair, data.side_by_side(*pair), strict=True)) if result.culprits else {}
     for identity in dict.fromkeys([*in_stages, *result.sides, *(each.id for each in result.revisions)]):
         revision, runs, values = data.revision(identity), data.runs(identity), data.values(identity)
         if not runs:
             continue
         timeouts = sum(run.timed_out for run in runs)
-        middle = data.median(identity)
+        values = deciding.get(identity) or values
+        middle = median(values) if values else None
         subject = revision.source.subject if revision.source else ""
         cells: list[Line] = [
             [Code(data.marked_label(identity)), " ", Code(subject)],
@@ -79,6 +81,7 @@ def _measurements(data: Measurements) -> list[Block]:
         method = (
             f" ({metric.better} is better). Each run is one process; warm-up runs are left out. Ratios come"
             " only from runs made side by side, so they can differ from the ratios of these medians."
+            " A culprit and what it is compared with have the medians of their test."
             f" Changes under {quantities.percent(result.min_effect)} count as none."
         )
         ways = {sample.way for sample in result.samples}
@@ -101,18 +104,16 @@ def _measurements(data: Measurements) -> list[Block]:
 def profile_table(profile: Sequence[FunctionGrowth]) -> Table:
     rows = []
     for row in profile:
-        growth = row.after_seconds - row.before_seconds
         cells: list[Line] = [
             [
-                "(its import)" if row.function == "<module>" else Code(row.function),
+                "(top level)" if row.function == "<module>" else Code(row.function),
                 " (native)" if row.native else "",
                 " ",
                 Strong("(touched)") if row.touched else "",
             ],
-            [Code(row.file)],
-            [quantity(row.before_seconds, "s")],
-            [quantity(row.after_seconds, "s")],
-            [f"{'+' if growth > 0 else ''}{quantity(growth, 's')}"],
+            [Code(row.line if row.file and row.line.startswith(row.file) else row.file)],
+            *([quantity(amount, row.unit)] for amount in row.amounts),
+            [f"{'+' if row.growth > 0 else ''}{quantity(row.growth, row.unit)}"],
         ]
         rows.append(cells)
     return Table(["Function", "File", "Before", "After", "Change"], rows)
@@ -120,9 +121,9 @@ def profile_table(profile: Sequence[FunctionGrowth]) -> Table:
 
 def _profiles(data: Measurements) -> list[Block]:
     blocks: list[Block] = []
-    named = named_steps(data)
-    for name, step in named:
-        if (explanation := step.explanation) and (explanation.profile or explanation.profile_note):
+    named = [(name, step.explanation) for name, step in named_steps(data)] or [("", data.result.explanation)]
+    for name, explanation in named:
+        if explanation and (explanation.profile or explanation.profile_note):
             heading: Line = [Strong(f"{name}:"), " "] if len(named) > 1 else []
             touched = any(row.touched for row in explanation.profile)
             legend = " “Touched” marks functions that the change added, edited or removed." if touched else ""
@@ -238,7 +239,10 @@ def _workload(result: Result) -> list[Block]:
     }
     for name in (each for each in workload.files if each in named):
         checksum: Line = [", SHA-256 ", Code(workload.sha256)] if workload.script and workload.sha256 else []
-        blocks += [Paragraph([Code(name), *checksum]), Listing(workload.files[name], "python")]
+        blocks += [
+            Paragraph([Code(name), *checksum]),
+            Listing(workload.files[name], "sh" if name.endswith(".sh") else "python"),
+        ]
     if helpers := [Code(name) for name in workload.files if name not in named]:
         blocks.append(
             Paragraph(

@@ -28,13 +28,13 @@ def _side_colours(data: Measurements) -> dict[str, str]:
 
 def history(data: Measurements, stage: Stage) -> Drawn | None:
     metric, marks = data.result.metric, data.marks(stage)
-    curve = sorted({point.revision: point for point in stage.curve}.values(), key=lambda at: at.position)
+    curve = data.curve(stage)
     values = {at.revision: [*map(bounded, data.values(at.revision))] for at in curve}
     relative = {
         at.revision: max(bounded(at.level), 1e-12) ** (1 if metric.better == "lower" else -1) for at in curve
     }
     scaled = [value / relative[revision] for revision, own in values.items() for value in own]
-    if not scaled:
+    if not scaled or len(curve) < 3:  # two revisions are shown by their distributions
         return None
     # Levels are ratios; this puts them where they fit the runs best.
     reference = median(scaled)
@@ -44,7 +44,11 @@ def history(data: Measurements, stage: Stage) -> Drawn | None:
     span = curve[-1].position - curve[0].position or 1
     axes.set_xlim(curve[0].position - 0.06 * span, curve[0].position + 1.06 * span)
     axes.plot(
-        [at.position for at in curve], [level / divisor for level in levels], color=COLOURS["ink"], lw=1.1
+        [at.position for at in curve],
+        [level / divisor for level in levels],
+        color=COLOURS["ink"],
+        lw=1.1,
+        drawstyle="steps-post",
     )
     found = "better" if data.result.seeking == "fix" else "worse"
     colours = {"": "plain", "culprit": found, "fix": found, "range ends": found, "offset": "other"}
@@ -87,7 +91,7 @@ def history(data: Measurements, stage: Stage) -> Drawn | None:
         f"{len(curve):,} tested, oldest first" if stage.kind != "packages" else "more upgrades to the right"
     )
     shaded = " Shaded: where an unconfirmed step may lie." if suspects else ""
-    return Drawn(figure, f"Dots are runs; the line joins levels measured side by side.{shaded}")
+    return Drawn(figure, f"Dots are runs; the line shows levels measured side by side.{shaded}")
 
 
 def _revision_ticks(data: Measurements, stage: Stage, axes: Axes, points: list[Point], span: int) -> None:
@@ -190,19 +194,22 @@ def timeline(data: Measurements) -> Drawn | None:
 
 
 def profile(data: Measurements) -> Drawn | None:
-    explanation = data.result.culprits[0].explanation if data.result.culprits else None
+    explanation = data.main_explanation()
     rows = explanation.profile[:6] if explanation else []
     if not rows:
         return None
     figure, axes = frame(
-        "Change in time by function", height=max(2.2, 1.1 + 0.37 * len(rows)), left=0.2, right=0.2
+        f"Change in {'memory' if rows[0].kept else 'time'} by function",
+        height=max(2.2, 1.1 + 0.37 * len(rows)),
+        left=0.2,
+        right=0.2,
     )
-    growths = [bounded(row.after_seconds - row.before_seconds) for row in rows]
-    divisor, unit = quantities.scale(max(map(abs, growths)), "s")
+    growths = [bounded(row.growth) for row in rows]
+    divisor, unit = quantities.scale(max(map(abs, growths)), rows[0].unit)
     colours = [COLOURS["worse" if growth > 0 else "better"] for growth in growths]
     axes.barh(range(len(rows)), [growth / divisor for growth in growths], height=0.3, color=colours)
     for index, row in enumerate(rows):
-        name = f"import of {row.file}" if row.function == "<module>" else row.function
+        name = f"top level of {row.file}" if row.function == "<module>" else row.function
         label = one_line(name, 42) + " (native)" * row.native + " (touched)" * row.touched
         weight = "bold" if row.touched else "normal"
         axes.text(0, index - 0.27, label, transform=axes.get_yaxis_transform(), size=9.5, weight=weight)

@@ -13,16 +13,19 @@ from pydantic import ValidationError
 
 from bisect_perf.errors import UserError
 from bisect_perf.report.document import Block
+from bisect_perf.report.flames import speedscope
 from bisect_perf.report.markdown import render_markdown, render_short
 from bisect_perf.report.measurements import Measurements
 from bisect_perf.report.page import render_page
 from bisect_perf.report.plots import draw
 from bisect_perf.report.remedies import PREAMBLE
+from bisect_perf.report.sharing import without_local_paths
 from bisect_perf.report.text import one_line
 from bisect_perf.result import Result
 
 SIZE_LIMIT = 25 * 2**20  # the most that can be attached to an issue
 LOG_BYTES = 1_000_000
+PROFILES = "profile.speedscope.json"
 _WHAT_TO_GIVE = "Give the result.json that perf-bisect wrote, unedited."
 _CREDIT = re.compile(rb"Measured with perf\\?-bisect")
 _RESULT = re.compile(rb'\A\s*\{\s*"schema": \d+,\s*"outcome"')
@@ -33,6 +36,7 @@ _MARKS = {
     "report.md": _CREDIT,
     "report.html": _CREDIT,
     "plot.png": re.compile(rb"\A\x89PNG(?!.{0,200}Software)", re.DOTALL),  # and a result beside it
+    PROFILES: re.compile(rb'\A\{"exporter": "perf-bisect"'),
     "debug.log": re.compile(rb"\A *\d+\.\d\d  perf-bisect"),
 }
 
@@ -135,7 +139,12 @@ def write_log(path: Path, source: Path | None, fallback: str, scrubbed: Callable
 
 
 def _write_formats(result: Result, folder: Path) -> None:
-    data = Measurements(result)
+    data = Measurements(without_local_paths(result))
+    explanation, profiles = data.main_explanation(), folder / PROFILES
+    if explanation and explanation.frames:
+        _write(profiles, speedscope(explanation, [*map(data.label, data.deciding_sides()[:2])]).encode())
+    elif _is_replaceable(profiles, _MARKS[PROFILES]):  # an earlier run's would seem to belong to this report
+        profiles.unlink(missing_ok=True)
     _write(folder / "report.md", render_markdown(data).encode())
     plots = draw(data)
     _write(folder / "report.html", render_page(data, plots.figures).encode())

@@ -20,7 +20,7 @@ from bisect_perf.report.document import (
 from bisect_perf.report.measurements import Measurements
 from bisect_perf.report.quantities import count, percent
 from bisect_perf.report.unfinished import open_stretch
-from bisect_perf.result import Comparison, Culprit, MetricEffect, Stage
+from bisect_perf.result import Comparison, Culprit, Explanation, MetricEffect, Stage
 
 MOST_STEPS = 20
 MOST_SIDES = 20
@@ -35,6 +35,10 @@ def findings(data: Measurements) -> list[Block]:
         else every_metric(data, [("Bad end over good", result.ends)])
     )
     blocks = [*_comparison(data), *ends, *_chain(data)]
+    if lines := _guilty_lines(result.explanation):
+        blocks += [Heading(["What changed"]), *lines]
+    for tests in result.tests[:MOST_SIDES]:
+        blocks += [] if tests.passed else [Heading(["Tests of ", Code(tests.label)]), Listing(tests.output)]
     for name, step in named_steps(data):
         blocks += _step(data, name, step) + remedies.in_full(data, name, step)
     blocks += _overall(data) if result.culprits else []
@@ -85,10 +89,10 @@ def _overall(data: Measurements) -> list[Block]:
     """What the steps do not tell of the two ends."""
     result, first = data.result, data.result.culprits[0]
     facts: list[Line] = []
-    if len(result.culprits) == 1 and (result.offsets or steps.differs_from_gap(data, first)):
-        facts.append(steps.ends(data))
-    if (facts or result.culprits[1:]) and (result.unexplained or 0) >= 0.05:
-        facts.append([f"{percent(result.unexplained or 0)} of the gap is unexplained"])
+    own = [step for step in [*result.culprits, *result.offsets] if data.metric_of(step) == result.metric]
+    left = 1 - sum(steps.added_share(data, step) for step in own)
+    if (own[1:] or steps.differs_from_gap(data, first)) and min(left, result.unexplained or 0) >= 0.05:
+        facts.append([f"{percent(left)} of the gap is unexplained"])
     told = {(row.metric, row.verdict) for step in result.culprits[:MOST_STEPS] for row in step.metrics}
     swapped = {"slower": "faster", "faster": "slower"} if result.seeking == "fix" else {}
     others = [row for row in result.ends if row.metric != result.metric.name]
@@ -176,8 +180,10 @@ def _step(data: Measurements, name: str, step: Culprit) -> list[Block]:
     if len(result.culprits) > 1 or step in result.offsets[:MOST_STEPS]:
         moved = steps.movement(data, step.before, step.after, step, metric)
         facts.append(steps.identity(data, step))
-        facts.append([*steps.size(data, step, metric), ": ", *moved, f"; {steps.share(step)}"])
-        facts += [["Look at ", *place]] if (place := steps.where_to_look(step)) else []
+        facts.append([*steps.size(data, step, metric), ": ", *moved, f"; {steps.share(data, step)}"])
+        facts += (
+            [["Look at ", *place]] if (place := steps.where_to_look(step.explanation, step.ratio - 1)) else []
+        )
     if len(commits) == 1:
         facts.append(
             [
@@ -203,14 +209,16 @@ def _step(data: Measurements, name: str, step: Culprit) -> list[Block]:
             ]
         )
     if explanation and explanation.files:
-        facts.append(
-            [f"Changes {count(len(explanation.files), 'file')}: ", *joined([*map(Code, explanation.files)])]
-        )
+        changes = f"Changes {count(len(explanation.files), 'file')}"
+        if explanation.read_files and explanation.files[1:]:
+            changes += f", of which the run reads {len(explanation.read_files):,} as data"
+        facts.append([f"{changes}: ", *joined([*map(Code, explanation.read_files or explanation.files)])])
     if len(commits) > 1 and (request := steps.pull_request(step)):
         facts.append(["See ", *request])
     told = {row.metric for row in data.explained_by(step)[:MOST_CHANGES]}
     facts += _changes(data, [row for row in step.metrics if row.metric not in told])
     blocks: list[Block] = [Bullets(facts)] if facts else []
+    blocks += _guilty_lines(explanation)
     if len(commits) > 1:
         rows: list[list[Line]] = [[steps.commit_line(commit), [commit.date[:10]]] for commit in commits]
         blocks.append(Table(["One of these commits", "Date"], rows))
@@ -222,6 +230,12 @@ def _step(data: Measurements, name: str, step: Culprit) -> list[Block]:
     if step.output_difference:
         blocks += [Paragraph(["It changes the workload's output:"]), Listing(step.output_difference, "diff")]
     return [Heading([name]), *blocks] if blocks else []
+
+
+def _guilty_lines(explanation: Explanation | None) -> list[Block]:
+    if not (explanation and explanation.lines):
+        return []
+    return [Paragraph(["The lines to read first:"]), Listing(explanation.lines, "diff")]
 
 
 def _notes(data: Measurements) -> list[Line]:

@@ -1,5 +1,6 @@
 """Looking things up in a result. It may be partial or a stranger's, so no reference is taken on trust."""
 
+import math
 from collections import defaultdict
 from statistics import median
 
@@ -7,8 +8,10 @@ from bisect_perf.result import (
     BUILT_IN,
     Culprit,
     Effect,
+    Explanation,
     Metric,
     MetricEffect,
+    Point,
     Result,
     Revision,
     Sample,
@@ -61,9 +64,12 @@ class Measurements:
 
     def marked_label(self, identity: str, stage: Stage | None = None) -> str:
         revision = self.revision(identity)
-        changed = revision.source and revision.source.uncommitted_changes
-        mark = " (yanked)" if revision.yanked else " (working tree)" if changed else ""
-        return self.label(identity, stage) + mark
+        label = self.label(identity, stage)
+        if revision.source and revision.source.uncommitted_changes:
+            place, space, variables = label.partition(" ")
+            name = revision.source.branch if revision.source.branch and place in (".", "./") else place
+            return f"{name}{space}{variables} (working tree)"
+        return label + " (yanked)" * revision.yanked
 
     def runs(self, identity: str) -> list[Sample]:
         return self._runs.get(identity, [])
@@ -106,6 +112,27 @@ class Measurements:
         """The revisions whose comparison the outcome rests on."""
         culprits = self.result.culprits
         return [culprits[0].before, culprits[0].after] if culprits else self.result.sides
+
+    def main_explanation(self) -> Explanation | None:
+        return self.result.culprits[0].explanation if self.result.culprits else self.result.explanation
+
+    def curve(self, stage: Stage) -> list[Point]:
+        """Oldest first. A step has the ratio of its test, and the first one starts from 1."""
+        points = sorted({point.revision: point for point in stage.curve}.values(), key=lambda at: at.position)
+        levels, start = [min(max(point.level, 1e-100), 1e100) for point in points], None
+        own = [step for step in self.result.culprits[:20] if self.metric_of(step) == self.result.metric]
+        for at, point in enumerate(points[1:], 1):
+            arriving = [step for step in own if self._arrives(step, stage, self.revision(point.revision))]
+            if len(arriving) != 1 or not 1e-9 < (ratio := arriving[0].ratio) < 1e9:
+                continue
+            # Further off, the two points hold more than that step.
+            if abs(math.log(off := ratio * levels[at - 1] / levels[at])) < abs(math.log(ratio)) / 3:
+                levels[at:] = [level * off for level in levels[at:]]
+                start = start or levels[at - 1]
+        return [
+            point.model_copy(update={"level": level / (start or 1)})
+            for point, level in zip(points, levels, strict=True)
+        ]
 
     def marks(self, stage: Stage) -> dict[str, str]:
         """What to write beside the revisions of a stage at which a confirmed step arrives."""

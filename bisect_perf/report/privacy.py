@@ -25,7 +25,7 @@ _EVERYDAY = """
     perf postgres python redis root run runner sandbox secret server service studio test tester testing
     token travis ubuntu unknown user vagrant value vscode will work worker workstation
 """
-_KEPT = {"outcome", "kind", "seeking", "better", "verdict", "purpose", "ending", "gate"}
+_KEPT = {"outcome", "kind", "seeking", "better", "verdict", "purpose", "ending", "gate", "way", "requirement"}
 _KEPT |= {"sha256", "finished", "date", "tool_version"}
 _KEPT |= {
     "commit",
@@ -187,7 +187,7 @@ class _Scrubber:
                 return self._reference(value)
             case _ if key in _ADDRESSES:
                 return self.text(secrets.without_login(value))
-        return self.text(str(value), code=key in ("patches", "patch"))
+        return self.text(str(value), code=key in ("patches", "patch", "lines", "code"))
 
 
 def _encodable(text: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import TYPE_CHECKING
 
 from bisect_perf.report.text import one_line
@@ -14,6 +15,7 @@ _SCALES = {
     "s": [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")],
     "B": [(2.0**30, "GiB"), (2.0**20, "MiB"), (2.0**10, "KiB"), (1.0, "B")],
 }
+_OF_TIME = re.compile(r"(?i)\b(time|took|elapsed|duration|latency)\b")  # printed with no unit
 _BUILT_IN = {"wall": "wall time", "cpu": "CPU time", "memory": "peak memory"}
 
 
@@ -57,7 +59,7 @@ def metric_name(name: str) -> str:
 def direction(metric: Metric, *, worse: bool) -> str:
     if metric.unit == "B" and metric.better == "lower":
         return "more memory" if worse else "less memory"
-    if metric.unit == "s" or "/" in metric.unit:
+    if metric.unit == "s" or "/" in metric.unit or _OF_TIME.search(metric.name):
         return "slower" if worse else "faster"
     return "worse" if worse else "better"
 

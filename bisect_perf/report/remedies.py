@@ -4,16 +4,17 @@ from bisect_perf.report import steps
 from bisect_perf.report.document import Block, Bullets, Code, Heading, Line, Listing, Span, joined, prose
 from bisect_perf.report.measurements import Measurements
 from bisect_perf.report.quantities import count
-from bisect_perf.result import Culprit, Remedy, Result
+from bisect_perf.result import Culprit, Remedy, Result, Tested
 
 PREAMBLE = "Made by perf-bisect"  # git ignores what comes before the first diff
-CAUTION = "The patch is evidence. It has not been through the project's tests."
+UNTESTED = "The patch is evidence. It has not been through the project's tests."
 
 
 def patch_files(result: Result) -> dict[str, str]:
     remedies = {_file_name(result, step): step.remedy for step in _patched(result) if step.remedy}
     return {
-        name: f"{PREAMBLE}, for {each.commit}.\n{CAUTION}\n\n{each.patch}" for name, each in remedies.items()
+        name: f"{PREAMBLE}, for {each.commit}.\n{_caution(each)}\n\n{each.patch}"
+        for name, each in remedies.items()
     }
 
 
@@ -63,10 +64,31 @@ def in_full(data: Measurements, name: str, step: Culprit) -> list[Block]:
             if remedy.output_difference
             else "leaves the workload's output as it is"
         )
-        facts += [[f"It {changed}."], [CAUTION]]
+        facts += [[f"It {changed}."], [_caution(remedy)]]
     listings = [Listing(text, "diff") for text in (remedy.patch, remedy.output_difference) if text]
+    listings += [Listing(remedy.tests.output)] if remedy.tests and not remedy.tests.passed else []
     title = "Undoing the culprit" if name == "Culprit" else f"Undoing {name.lower()}"
     return [Heading([title]), Bullets(facts), *listings] if facts else []
+
+
+def tested(tests: Tested) -> Line:
+    if tests.passed:
+        return [
+            Code(tests.command),
+            " passes with the patch",
+            f" ({tests.output.strip('= ')})" if tests.output else "",
+        ]
+    return [
+        Code(tests.command),
+        " fails with the patch",
+        ", and without it too" if tests.fails_unpatched else "",
+    ]
+
+
+def _caution(remedy: Remedy) -> str:
+    if not remedy.tests:
+        return UNTESTED
+    return f"The patch {'passes' if remedy.tests.passed else 'does not pass'} the tests that were given."
 
 
 def _target(remedy: Remedy) -> list[Span]:

@@ -1,11 +1,20 @@
 """The words for one confirmed step, be it a culprit, a fix or an offset, and for an effect's size."""
 
+import math
 from statistics import median
 
 from bisect_perf.report import quantities
 from bisect_perf.report.document import Code, Link, Span, Strong, joined, plain
 from bisect_perf.report.measurements import Measurements
-from bisect_perf.result import CommitDetails, Culprit, Effect, FunctionGrowth, Metric, MetricEffect
+from bisect_perf.result import (
+    CommitDetails,
+    Culprit,
+    Effect,
+    Explanation,
+    FunctionGrowth,
+    Metric,
+    MetricEffect,
+)
 
 
 def commits(step: Culprit) -> list[CommitDetails]:
@@ -105,34 +114,49 @@ def _agree(old: float, new: float, effect: Effect, metric: Metric) -> bool:
     return effect.at_least or low * 0.99 * costs[0] <= costs[1] <= high * 1.01 * costs[0]
 
 
-def share(step: Culprit) -> str:
-    return (
-        f"{quantities.percent(abs(step.share))} of the gap"
-        if abs(step.share) <= 1
-        else "the whole gap or more"
+def added_share(data: Measurements, step: Culprit) -> float:
+    """Results of earlier releases have only its logarithm's."""
+    if step.added_share is not None:
+        return step.added_share
+    if step.ratio <= 0 or not step.share or abs(gap := math.log(step.ratio) / step.share) > 700 or not gap:
+        return step.share
+    return (step.ratio - 1) / math.expm1(gap)
+
+
+def share(data: Measurements, step: Culprit) -> str:
+    own, metric = abs(added_share(data, step)), data.metric_of(step)
+    what = (
+        f"{'memory' if metric.unit == 'B' else 'time'} {'saved' if data.result.seeking == 'fix' else 'added'}"
     )
+    return f"{quantities.percent(own)} of the {what}" if own <= 1 else f"all the {what}, or more"
 
 
 def function(row: FunctionGrowth) -> list[Span]:
     return (
-        ["the import of ", Code(row.file)]
+        ["the top level of ", Code(row.file)]
         if row.function == "<module>"
         else [Code(row.function), " in " if row.file else "", Code(row.file)]
     )
 
 
-def where_to_look(step: Culprit) -> list[Span]:
-    profile = step.explanation.profile if step.explanation else []
-    rows = [row for row in profile if (row.after_seconds > row.before_seconds) == (step.ratio > 1)]
+def where_to_look(explanation: Explanation | None, direction: float) -> list[Span]:
+    """`direction` is positive for what got worse."""
+    rows = [
+        row for row in (explanation.profile if explanation else []) if (row.growth > 0) == (direction > 0)
+    ]
     if not rows:
         return []
     top, touched = rows[0], [Code(row.function) for row in rows if row.touched and row.function != "<module>"]
-    old, new = (quantities.quantity(value, "s") for value in (top.before_seconds, top.after_seconds))
+    old, new = (quantities.quantity(value, top.unit) for value in top.amounts)
     line = [
         *function(top),
         ", touched by this change" if top.touched else "",
         f": {old} → {new} in the profile",
     ]
+    if top.code:
+        file, _, number = top.line.rpartition(":")
+        where: list[Span] = [f"line {number}"] if file == top.file else [Code(top.line)]
+        line += [", most at " if file == top.file else ", called at ", *where, ": ", Code(top.code)]
     return [*line, "; this change touched ", *joined(touched, 3)] if touched and not top.touched else line
 
 

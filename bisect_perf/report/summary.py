@@ -2,12 +2,13 @@
 
 from packaging.utils import canonicalize_name
 
-from bisect_perf.report import quantities, regressions, remedies, steps
+from bisect_perf.report import regressions, remedies, steps
+from bisect_perf.report.compared import compared
 from bisect_perf.report.document import Code, Line, Span, Summary, joined, plain, prose
 from bisect_perf.report.measurements import Measurements
 from bisect_perf.report.quantities import count, percent
 from bisect_perf.report.unfinished import first_figure, open_stretch
-from bisect_perf.result import Comparison, Culprit
+from bisect_perf.result import Culprit
 
 Lines = list[tuple[str, Line]]
 _LISTED = 6
@@ -16,7 +17,7 @@ _LISTED = 6
 def summarise(data: Measurements) -> Summary:
     result, table = data.result, regressions.table(data)
     if result.outcome == "compared" or result.comparisons:
-        title, lines = _compared(data)
+        title, lines = compared(data)
         has_shown = any(row.verdict in ("slower", "faster") for row in result.comparisons)
         title = f"Inconclusive: {title}" if result.outcome == "inconclusive" and not has_shown else title
     elif result.outcome == "found" and result.culprits:
@@ -31,7 +32,11 @@ def summarise(data: Measurements) -> Summary:
         title, lines = _inconclusive(data)
     if result.fixed_in:
         title += f"; already fixed {'on' if ' ' in result.fixed_in else 'in'} {result.fixed_in}"
-    lines = [(label, line) for label, line in [*lines, *_changed_output(data)] if plain(line)]
+    lines = [
+        (label, line)
+        for label, line in [*lines, ("For now", _for_now(data)), *_changed_output(data)]
+        if plain(line)
+    ]
     return Summary(title, lines, table)
 
 
@@ -100,8 +105,9 @@ def _one_culprit(data: Measurements) -> tuple[str, Lines]:
             if step.bundled
             else [],
         ),
-        ("Look at", steps.where_to_look(step)),
+        ("Look at", steps.where_to_look(step.explanation, step.ratio - 1)),
         ("Undo", remedies.in_short(data, step)),
+        ("Tests", remedies.tested(step.remedy.tests) if step.remedy and step.remedy.tests else []),
     ]
 
 
@@ -116,7 +122,7 @@ def _several_culprits(data: Measurements) -> tuple[str, Lines]:
                 *steps.identity(data, step),
                 ": ",
                 *steps.size(data, step, result.metric),
-                f", {steps.share(step)}",
+                f", {steps.share(data, step)}",
             ],
         )
         for number, step in enumerate(result.culprits[:_LISTED], 1)
@@ -129,6 +135,9 @@ def _several_culprits(data: Measurements) -> tuple[str, Lines]:
         f"; {plain(joined(undone))} by an undo on the published wheel, not against a parent"
         if undone
         else _false_blame(data)
+    )
+    lines.append(
+        ("Look at", steps.where_to_look(result.culprits[0].explanation, result.culprits[0].ratio - 1))
     )
     return title, [*lines, ("Overall", steps.ends(data)), ("Evidence", [evidence, rest_of_it])]
 
@@ -170,12 +179,13 @@ def _false_blame(data: Measurements) -> str:
 
 
 def _overall(data: Measurements, step: Culprit) -> list[Span]:
-    """In words: one regression gets one ratio here, and the others follow below."""
+    """The ends get a ratio of their own only where it is another."""
     if not (data.result.offsets or steps.differs_from_gap(data, step)):
-        return []
+        is_at_the_ends = {*steps.sides(data, step)} == {*map(data.label, data.result.sides[:2])}
+        return [] if is_at_the_ends or not data.ends() else [f"that accounts for the gap{_range(data)}"]
     if data.result.offsets or step.share > 1:
-        return ["other changes in the range make up for part of it"]
-    return ["it is only a part of the difference between the ends"]
+        return [*steps.ends(data), "; other changes in the range make up for part of the step"]
+    return [*steps.ends(data), f"; the step holds {steps.share(data, step)}"]
 
 
 def _gradual(data: Measurements) -> tuple[str, Lines]:
@@ -222,73 +232,12 @@ def _inconclusive(data: Measurements) -> tuple[str, Lines]:
     return title, [*lines, ("Verdict", [verdict]), ("Why", prose(result.reason)), ("Measured", measured)]
 
 
-def _compared(data: Measurements) -> tuple[str, Lines]:
+def _for_now(data: Measurements) -> Line:
     result = data.result
-    labels = [data.marked_label(side) for side in result.sides]
-    if len(labels) < 2:
-        return "Comparison", [("Verdict", ["nothing was compared"]), ("Why", prose(result.reason))]
-    title = f"{plain(joined(labels[1:], 3))} compared with {labels[0]}"
-    lines: Lines = []
-    for side, label in enumerate(labels[1 : _LISTED + 1], 1):
-        rows = [row for row in result.comparisons if row.side == side]
-        lines.append(
-            ("Verdict" if len(labels) == 2 else f"Side {side + 1}", [Code(label), *_side_verdict(data, rows)])
-        )
-        if len(labels) == 2 and (main := _telling(data, rows)) and main.verdict in ("slower", "faster"):
-            where = "" if main.metric == result.metric.name else f" in {quantities.metric_name(main.metric)}"
-            title = f"{label} {steps.claim(main, data.metric(main.metric))} than {labels[0]}{where}"
-    lines[:0] = [("Gate", _gate(data))] if result.gate else []
-    runs = min(len(data.runs(side)) for side in result.sides)
-    method = f"; every side ran {count(runs, 'time')} or more, side by side" if runs else ""
-    method += " and partly in turns" if any(run.way.startswith("turns") for run in result.samples) else ""
-    if not result.comparisons:
-        lines.append(("Measured", first_figure(data)))
-    lines += [("Against", [Code(labels[0]), method]), ("Note", prose(result.reason))]
-    package = result.package.partition("[")[0]
-    return (f"{package}: {title}" if package and package not in title else title), lines
-
-
-def _gate(data: Measurements) -> Line:
-    result = data.result
-    at_the_base = {each.metric for each in result.unmeasured if each.revision == result.sides[0]}
-    if lost := [each for each in result.unmeasured if each.metric not in at_the_base]:
-        names = joined([*map(Code, dict.fromkeys(each.metric for each in lost))], 3)
-        sides = [Code(data.label(side)) for side in (result.sides[0], lost[0].revision)]
-        return ["failed: ", *names, " worked at ", sides[0], ", but at ", sides[1], ": ", lost[0].why]
-    unjudged = f"; {count(len(at_the_base), 'metric')} could not be compared" if at_the_base else ""
-    return [str(result.gate), unjudged]
-
-
-def _telling(data: Measurements, rows: list[Comparison]) -> Comparison | None:
-    """The main metric if it moved, else the one that got worst, else the one that gained most."""
-    main = [row for row in rows if row.metric == data.result.metric.name]
-    moved = [row for row in main if row.verdict in ("slower", "faster")]
-    slower = sorted((row for row in rows if row.verdict == "slower"), key=lambda row: -row.ratio)
-    faster = sorted((row for row in rows if row.verdict == "faster"), key=lambda row: row.ratio)
-    return next(iter(moved + slower + faster + main + rows), None)
-
-
-def _side_verdict(data: Measurements, rows: list[Comparison]) -> list[Span]:
-    row = _telling(data, rows)
-    if row is None:
-        return [" had too few runs for a test"]
-    metric = data.metric(row.metric)
-    line: list[Span]
-    if row.verdict in ("slower", "faster"):
-        line = [f" {steps.claim(row, metric).split()[0]} ", *steps.size(data, row, metric)]
-    else:
-        words = "is the same" if row.verdict == "same" else "shows no clear difference"
-        sure = steps.certainty(data, row, as_change=False)
-        line = [f" {words} ({quantities.factor(row.ratio)}×, {sure})"]
-    line += [" in ", Code(quantities.metric_name(row.metric))]
-    verdicts = [other.verdict for other in rows]
-    if len(set(verdicts)) > 1:
-        names = {"slower": "worse", "faster": "better", "same": "the same", "unclear": "unclear"}
-        tally = [
-            f"{verdicts.count(verdict)} {name}" for verdict, name in names.items() if verdict in verdicts
-        ]
-        line.append(f". Of {len(rows)} metrics: {', '.join(tally)}")
-    return line
+    if not result.requirement:
+        return prose(result.newest)
+    verb = "pin " if "<" in result.requirement else "upgrade to "
+    return [verb, Code(result.requirement), ". " if result.newest else "", *prose(result.newest)]
 
 
 def _changed_output(data: Measurements) -> Lines:

@@ -31,14 +31,14 @@ from bisect_perf.report.summary import summarise
 from bisect_perf.report.text import inert, one_line
 from bisect_perf.result import Result
 
-_COLOURS = {"no-regression": "green", "inconclusive": "yellow"}
-_DIFF_LINES = 40
+_COLOURS = {"no-regression": "green", "inconclusive": "yellow", "passed": "green", "failed": "red"}
+_DIFF_LINES = 60
 
 
 def show_result(console: Console, result: Result) -> None:
     data = Measurements(result)
     summary = summarise(data)
-    colour = _COLOURS.get(result.outcome, "")
+    colour = _COLOURS.get(result.gate or result.outcome, "")
     console.print(Text(one_line(summary.title, 250), f"bold {colour}"), soft_wrap=not console.is_terminal)
     if summary.table:
         _show(console, summary.table)
@@ -52,7 +52,7 @@ def show_result(console: Console, result: Result) -> None:
         for line, is_marked in chart.lines:
             console.print(Text(line, marked if is_marked else ""), soft_wrap=True)
     blocks = findings(data)
-    explanation = result.culprits[0].explanation if result.culprits else None
+    explanation = data.main_explanation()
     if explanation and explanation.profile:
         blocks.insert(0, profile_table(explanation.profile[:3]))
     for block in blocks:

@@ -87,9 +87,9 @@ class Sandbox:
         return until_it_goes_through(lambda: self._enclosure.perform(invocation, timeout, role))[0]
 
     def second_run(self, invocation: Invocation, timeout: float | None) -> Finished:
-        """Like `run`, but it may leave bytecode: with state, a workload may import other modules."""
+        """Like `run`, but untimed, and it may leave bytecode: with state, a workload may import more."""
         attended = self._attended(invocation, [], "")
-        role = Role(finds=self._state_of(invocation, timeout), is_watched=True)
+        role = Role(finds=None if invocation.fresh else self._state_of(invocation, timeout), is_watched=True)
         return until_it_goes_through(lambda: self._enclosure.perform(attended, timeout, role))[0]
 
     def company(self, first: Invocation, way: str, timeout: float | None) -> AbstractContextManager[Company]:
@@ -166,10 +166,10 @@ class Sandbox:
         return watched
 
     def _with_hidden_failure(self, finished: Finished, seen: Seen) -> Finished:
-        """A shell may have dropped the status, and sent the traceback to a file."""
-        hidden = (self.view.plain(text) for text in sorted(seen.of("traceback")))
-        unseen = "".join(text for text in hidden if text.strip().rpartition("\n")[2] not in finished.stderr)
-        failed = replace(finished, status=finished.status or 1, stderr=unseen + finished.stderr)
+        """A shell may drop the status, send the traceback to a file, or go on to steps that fail in turn."""
+        tracebacks = seen.events.get("traceback", ())
+        stderr = self.view.plain(tracebacks[0]) if tracebacks else finished.stderr
+        failed = replace(finished, status=finished.status or 1, stderr=stderr)
         return failed if failed.crashed else finished
 
     def _reaches_out(self, warden: Warden, seen: Seen) -> bool:

@@ -20,7 +20,7 @@ from bisect_perf.system.upkeep import remove_tree
 
 @dataclass(frozen=True)
 class Seen:
-    events: Mapping[str, set[str]]  # their texts, by kind
+    events: Mapping[str, Sequence[str]]  # their texts, by kind and in order
     environment: Path
 
     def of(self, *kinds: str) -> set[str]:
@@ -118,8 +118,8 @@ class Witness:
 
     def seen(self, environment: Path, exempt: Collection[str]) -> Seen:
         """Modules under the `exempt` places are left out."""
-        events, words = defaultdict(set), os.fsdecode(self._log.read_bytes()).split("\0")
+        events, words = defaultdict(list), os.fsdecode(self._log.read_bytes()).split("\0")
         for kind, text in zip(words[::2], words[1::2], strict=False):
             if not (kind == "module" and is_within(os.path.normpath(text.partition(" ")[2]), exempt)):
-                events[kind].add(text)
+                events[kind].append(text)
         return Seen(events, environment)

@@ -76,9 +76,9 @@ class Pursuit:
     def finder(self, graph: Graph) -> StepFinder:
         return StepFinder(self._state, graph, self._steering, self.threshold)
 
-    def estimate(self, pair: Pair, level: float) -> float:
+    def estimate(self, pair: Pair, level: float, least_runs: int = 0) -> float:
         """The rise, just exact enough to hold it against `level`."""
-        return self._steering.estimate(pair, level)
+        return self._steering.estimate(pair, level, least_runs)
 
     def ratio_so_far(self, pair: Pair) -> float | None:
         """Of the second over the first, with no further run."""

@@ -19,6 +19,7 @@ class CommandWorkload(Workload):
     def __init__(self, words: tuple[str, ...], view: View) -> None:
         self._view, self._words, self._folder = view, words, Path(view.folders[0])
         started, self.probes = started_by(words, self._folder), Probes(view.exchange)
+        self._scripts = started.scripts
         modules = [f"import {name}" for name in started.modules if name.isidentifier()]
         entry_points = list(_code_among(started.arguments, self._folder))
         self._code = code = read_code(self._folder, entry_points, [*started.code, *modules])
@@ -45,7 +46,7 @@ class CommandWorkload(Workload):
         return Invocation(self._argv, cwd, self._view.variables(python, variables), python)
 
     def stored(self) -> StoredWorkload:
-        files = self._code.without(self._folder, self._view.hidden)
+        files = self._scripts | self._code.without(self._folder, self._view.hidden)
         sha256 = hashlib.sha256(repr((self._words, sorted(files.items()))).encode()).hexdigest()
         return StoredWorkload(arguments=list(self._words), files=files, sha256=sha256)
 

@@ -57,12 +57,18 @@ class Started:
     modules: list[str] = field(default_factory=list)  # after -m
     code: list[str] = field(default_factory=list)  # after -c, or given to timeit
     arguments: list[str] = field(default_factory=list)  # which may name files of code
+    scripts: dict[str, str] = field(default_factory=dict)  # the text of shell scripts, by relative path
 
 
 def started_by(words: Sequence[str], folder: Path) -> Started:
     started = Started()
     for program, *rest in _commands(words, folder, MOST_DEPTH):
         started.arguments += rest
+        script = os.path.normpath(rest[0] if os.path.basename(program) in _SHELLS and rest else program)
+        if not script.startswith(("/", "..")):
+            started.scripts |= (
+                dict.fromkeys([script], text) if (text := "".join(shell_text(str(folder / script)))) else {}
+            )
         if not re.fullmatch(r"i?python[\d.]*", name := os.path.basename(program)):
             started.programs += [name] * (program == name and name not in _SYSTEM | _SHELLS)
             continue

@@ -26,6 +26,19 @@ if __name__ == "__main__":
     main()
 """
 SCRIPT = ["-c", "import widgets; widgets.main()"]
+FORKING = """
+import multiprocessing, time, widgets
+def wait_for(worker):
+    while worker.is_alive():
+        time.sleep(0.005)
+(worker := multiprocessing.get_context("fork").Process(target=widgets.main)).start()
+wait_for(worker)
+"""
+POOL = """
+import multiprocessing, widgets
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    pool.apply(widgets.main)
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -36,10 +49,10 @@ def one_round(monkeypatch):
 
 @pytest.fixture
 def side(tmp_path):
-    def make(seconds, arguments=SCRIPT, program=sys.executable):
+    def make(seconds, arguments=SCRIPT, program=sys.executable, library=LIBRARY):
         folder = tmp_path / str(seconds) / "site-packages"
         folder.mkdir(parents=True)
-        (folder / "widgets.py").write_text(LIBRARY.format(seconds=seconds))
+        (folder / "widgets.py").write_text(library.format(seconds=seconds))
         env = {"PATH": os.defpath, "PYTHONPATH": str(folder)}
         return Invocation((program, *arguments), tmp_path, env, Path(sys.executable))
 
@@ -53,9 +66,13 @@ def profile_difference(tmp_path):
         return None if finished.timed_out else finished.status
 
     with closing(Runner(str(tmp_path))) as runner:
-        yield lambda before, after, change, run_seconds, direction=1: profile.profile_difference(
-            profile.Pair(before, after, run, run_seconds, Aim(direction), tmp_path), change
-        )
+
+        def difference(before, after, change, run_seconds, direction=1, of_memory=False):
+            pair = profile.Pair(before, after, run, run_seconds, Aim(direction), tmp_path)
+            made = profile.profile_difference(pair, change, of_memory=of_memory)
+            return list(made.rows), made.note
+
+        yield difference
 
 
 def touching(*names):
@@ -69,15 +86,20 @@ def touching(*names):
         (sys.executable, ["-m", "widgets"]),
         ("sh", ["-c", f"'{sys.executable}' -m widgets; true"]),
         (sys.executable, ["-c", "import threading, widgets; threading.Thread(target=widgets.main).start()"]),
+        (sys.executable, ["-c", "import os, widgets; widgets.main(); os._exit(0)"]),
+        (sys.executable, ["-c", "import sys, widgets; sys.argv = ['other']; widgets.main()"]),
+        (sys.executable, ["-c", FORKING]),
+        (sys.executable, ["-c", POOL]),
     ],
-    ids=["script", "module", "shell", "thread"],
+    ids=["script", "module", "shell", "thread", "os._exit", "argv", "polled worker", "pool"],
 )
 def test_the_function_that_grew_comes_first_and_not_its_callers(profile_difference, side, program, arguments):
     before, after = side(0, arguments, program), side(0.25, arguments, program)
     rows, note = profile_difference(before, after, None, run_seconds=1)
     assert (rows[0].function, rows[0].file, rows[0].touched) == ("Page.strip", "widgets.py", False)
     assert rows[0].after_seconds - rows[0].before_seconds > 0.3
-    assert "cProfile" in note
+    assert "cProfile" in note and all("wait_for" not in row.function for row in rows)
+    assert (rows[0].line, rows[0].code) == ("widgets.py:7", "[time.sleep(0.25) for _ in range(2)]")
 
 
 def test_a_fix_is_ranked_by_size_and_touched_callers_are_listed(profile_difference, side):
@@ -86,18 +108,16 @@ def test_a_fix_is_ranked_by_size_and_touched_callers_are_listed(profile_differen
     assert rows[0].after_seconds < rows[0].before_seconds
 
 
-def test_a_side_that_takes_too_long_is_stopped_and_still_explained(profile_difference, side, monkeypatch):
-    monkeypatch.setattr(profile, "SHORTEST_LIMIT", 3)
+def test_a_side_that_takes_too_long_is_stopped_and_still_explained(profile_difference, side):
     rows, note = profile_difference(side(0), side(600), touching("Page.strip"), run_seconds=0)
     assert (rows[0].function, rows[0].touched) == ("Page.strip", True)
-    assert "stopped after 3 s" in note
+    assert "was stopped after" in note
 
 
 @pytest.mark.parametrize(
     ("program", "arguments", "reason"),
     [
         (sys.executable, ["-c", "raise SystemExit(3)"], "exit status 3"),
-        (sys.executable, ["-c", "import os; os._exit(0)"], "os._exit"),
         ("no-such-program", [], "exit status 127"),
     ],
 )
@@ -105,6 +125,14 @@ def test_a_failed_profile_is_only_a_note(profile_difference, side, program, argu
     rows, note = profile_difference(side(0), side(1, arguments, program), None, run_seconds=1)
     assert rows == []
     assert reason in note
+
+
+def test_memory_goes_to_the_line_that_allocates_what_is_kept(profile_difference, side):
+    library = "KEPT = []\ndef main():\n    len(bytes(2**19))\n"
+    library += "    KEPT.extend(bytes(2**20) for _ in range({seconds}))"
+    rows, _ = profile_difference(side(0, library=library), side(30, library=library), None, 1, of_memory=True)
+    assert (rows[0].function, rows[0].line) == ("main", "widgets.py:4")
+    assert rows[0].growth == pytest.approx(30 * 2**20, rel=0.05)
 
 
 def test_native_samples_go_to_the_innermost_frame_of_the_package():

@@ -4,6 +4,7 @@ import pytest
 
 from bisect_perf.explain.calls import Place
 from bisect_perf.explain.growth import Growth
+from bisect_perf.explain.profile import Difference
 from tests.end_to_end.world import Repo
 
 
@@ -34,8 +35,8 @@ class Project:
         self.profiles += 1
         return Growth({Place(f"lib/m{n}.py", "f"): share for n, share in self.grown.items()})
 
-    def rows(self, lead, change):
-        return [], ""
+    def difference(self, lead, change):
+        return Difference("")
 
     def bisect(self, **options):
         self.answer = self.fakes.bisect("1.0", "2.0", self, repository=str(self.repo.path), **options)

@@ -34,7 +34,10 @@ def additions(environment: Environment, fault: Fault, needs: Needs) -> list[Addi
     present = {name for package in installed.values() for name in package.top_level} | needs.local_names
     declared: set[str] = {canonicalize_name(each.name) for each in environment.package.requires}
     # As in "Missing optional dependency 'pyarrow'".
-    named = [word for word in re.findall(r"\w+", fault.last_error) if canonicalize_name(word) in declared]
+    words = {word: known_provider(word) for word in re.findall(r"\w+", fault.last_error)}
+    named = [
+        word for word, known in words.items() if canonicalize_name(known.name if known else word) in declared
+    ]
     absent = [name for name in needs.sure_imports if name not in present]
     wanted = [*missing, *absent] if missing or absent else named
     found = {each.name: each for name in wanted for each in _providing(name, name in needs.imports, declared)}

@@ -185,4 +185,5 @@ def _specs(
             tree = WorkingTree(Path(side.revision).expanduser().resolve())
             spec = base_spec(package, python, context.needs, settings).at(tree)
         surroundings = replace(spec.surroundings, variables=side.variables)
+        label = settings.labels[number] if settings.labels else label
         yield replace(spec, surroundings=surroundings, name=label, copy=number)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from bisect_perf.explain.change import Change
 from bisect_perf.explain.growth import Growth
-from bisect_perf.explain.profile import Pair, profile_difference, profile_growth
+from bisect_perf.explain.profile import Difference, Pair, profile_difference, profile_growth
 from bisect_perf.explain.ranking import Aim
 from bisect_perf.investigation.leads import Lead
 from bisect_perf.measure.executors.whole import WholeRuns
 from bisect_perf.measure.measurer import Measurer
-from bisect_perf.result import BUILT_IN, FunctionGrowth
+from bisect_perf.result import BUILT_IN
 from bisect_perf.sandbox.invocation import Invocation
 from bisect_perf.workload.suites.exchange import Request
 
@@ -28,14 +28,15 @@ class LocalProfiler:
         with self._profiling(lead) as pair:
             return profile_growth(pair, is_compiled=lead.after.is_compiled(lead.package))
 
-    def rows(self, lead: Lead, change: Change | None) -> tuple[list[FunctionGrowth], str]:
+    def difference(self, lead: Lead, change: Change | None) -> Difference:
+        reading = self.measurer.first_run(lead.specs[0]).readings.get(lead.metric)
         with self._profiling(lead) as pair:
-            return profile_difference(pair, change)
+            return profile_difference(pair, change, of_memory=bool(reading and reading.unit == "B"))
 
     @contextmanager
     def _profiling(self, lead: Lead) -> Iterator[Pair]:
         executor, metric = self.executor, lead.metric
-        usual = max(map(self.measurer.first_run, lead.specs), key=lambda run: run.seconds)
+        usual = min(map(self.measurer.first_run, lead.specs), key=lambda run: run.seconds)
 
         known = [self.measurer.first_run(spec).readings.get(metric) for spec in lead.specs]
         seconds = max((each.value for each in known if each and each.unit == "s"), default=0)
@@ -51,4 +52,5 @@ class LocalProfiler:
                 executor.invocation(each, Request([metric], calls), usual)
                 for each in (lead.before, lead.after)
             )
-            yield Pair(before, after, run, usual.seconds, aim, executor.sandbox.view.exchange)
+            folder, files = executor.sandbox.view.exchange, executor.workload.stored().files
+            yield Pair(before, after, run, usual.seconds, aim, folder, files)

@@ -13,6 +13,7 @@ from bisect_perf.investigation.narrow.trail import Trail
 from bisect_perf.search.sampler import Untestable
 
 MOST_LOOKED_AT = 2  # later commits that rewrote its lines
+NOISY_RUN, CAREFUL_RUNS = 0.1, 12  # a log ratio by which one pair of runs may be off
 MOST_BROKEN = 3  # commits that are tried in the place of one
 
 
@@ -22,7 +23,11 @@ def taken_back(lead: Lead, trail: Trail) -> tuple[str, str] | None:
     if not commits or commits.missing or commits.submodule or not (last := _last_commit(lead)):
         return None
     git, level = commits.repository.git, abs(math.log(lead.ratio))
-    if not (rewrites := rewriting(git, *commits.span, last)[:MOST_LOOKED_AT]):
+    rewrites = rewriting(git, *commits.span, last)
+    if rewrites and commits.lasts_until:
+        shown = set(commits.repository.ordinary_commits(commits.span[1], commits.lasts_until))
+        rewrites = [each for each in rewrites if each not in shown]
+    if not (rewrites := rewrites[:MOST_LOOKED_AT]):
         return None
     with suppress(Untestable):
         before, after = trail.context.revisions.trusted(lead.specs)
@@ -36,14 +41,23 @@ def taken_back(lead: Lead, trail: Trail) -> tuple[str, str] | None:
             commit, fixed = _first_testable([later, *onward], after, lead, trail)
             if not fixed:
                 continue
-            if trail.estimate(before, fixed, gone) < gone:
+            if _surely_below(before, fixed, gone, trail):
                 return commit, last
             if later == rewrites[0]:  # another slowdown may have come in between
                 earlier = git.run("rev-list", "--first-parent", f"-{MOST_BROKEN}", f"{later}^").split()
                 _, slow = _first_testable(earlier, after, lead, trail)
-                if slow and trail.estimate(fixed, slow, step - gone) > step - gone:
+                if slow and _surely_below(slow, fixed, gone - step, trail):
                     return commit, last
     return None
+
+
+def _surely_below(older: Spec, newer: Spec, level: float, trail: Trail) -> bool:
+    """A true culprit would be lost, so where a run or two could be wrong, more are made."""
+    rise = trail.estimate(older, newer, level)
+    if not level - NOISY_RUN < rise < level:
+        return rise < level
+    pair = [older.id, newer.id]
+    return trail.pursuit.estimate(pair, level, least_runs=CAREFUL_RUNS) < level
 
 
 def _first_testable(commits: list[str], after: Spec, lead: Lead, trail: Trail) -> tuple[str, Spec | None]:

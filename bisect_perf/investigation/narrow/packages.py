@@ -27,7 +27,7 @@ def within_packages(lead: Lead, trail: Trail) -> Iterator[Lead]:
         yield swaps.blaming(lead.narrowed("nothing"), swaps.upgrades.differing)
     else:
         all_but_own = frozenset[str]().union(*takewhile(swaps.own.isdisjoint, groups))
-        if swaps.own and not trail.is_testable(swaps.mixture(all_but_own)):
+        if swaps.own and not trail.is_testable(swaps.mixture(all_but_own, _last_in(all_but_own, groups))):
             # Its old code does not run on the new dependencies; its new code may run on the old ones.
             first = swaps.upgrades.closure(swaps.own)
             groups.sort(key=lambda group: not group <= first)
@@ -39,7 +39,9 @@ def within_packages(lead: Lead, trail: Trail) -> Iterator[Lead]:
 def _history(swaps: "_Swaps", groups: list[Group], trail: Trail) -> History:
     """From one environment to the other, moving one group of packages at a time."""
     moves = list(accumulate(groups, frozenset.union, initial=frozenset[str]()))
-    specs = list(map(swaps.mixture, moves))
+    specs = [
+        swaps.mixture(moved, last) for moved, last in zip(moves, [frozenset[str](), *groups], strict=True)
+    ]
     line = [spec.id for spec in specs]
     moved = dict(zip(line, moves, strict=True))
 
@@ -67,7 +69,8 @@ class _Swaps:
         self.upgrades = Upgrades(_packages(lead.before), _packages(lead.after), loose=frozenset(own))
         self.own = self.upgrades.differing & own
 
-    def mixture(self, moved: Group) -> Spec:
+    def mixture(self, moved: Group, last: Group = frozenset()) -> Spec:
+        """It is named after the group that moved `last`."""
         before, after = self.lead.before, self.lead.after
         if not moved or moved == self.upgrades.differing:
             return after.spec if moved else before.spec
@@ -75,7 +78,9 @@ class _Swaps:
         pins |= {name: pin for name, pin in after.venv.pins.items() if name in moved}
         held = tuple(pins[name] for name in sorted(pins))
         surroundings = replace(after.spec.surroundings, pins=held, mode="exact", as_of=None)
-        label = f"{before.spec.label} + {min(moved) if len(moved) == 1 else f'{len(moved)} changes'}"
+        name = self.upgrades.leader(last or moved)
+        news = f"{name} {after.venv.installed[name].version}" if name in pins else f"no {name}"
+        label = f"{news} + {len(moved) - 1} more" if len(moved) > 1 else f"{before.spec.label} + {news}"
         for end in (before, after):  # keep the package's origin, for the report and for `verify`
             if end.spec.package and pins.get(end.spec.package.name) == end.venv.pins[end.spec.package.name]:
                 return replace(end.spec, surroundings=surroundings, name=label)
@@ -147,6 +152,10 @@ class _Swaps:
         pins = [end.venv.pins.get(name) for end in (self.lead.before, self.lead.after)]
         tags = [repository.tagged(name, Version(pin.version)) if pin and pin.version else "" for pin in pins]
         return repository.changing_requirement(dependency, *tags) if all(tags) else []
+
+
+def _last_in(moved: Group, groups: list[Group]) -> Group:
+    return next((group for group in reversed(groups) if group <= moved), frozenset())
 
 
 def _packages(environment: Environment) -> Packages:

@@ -65,6 +65,19 @@ class Trail:
         """The log ratio, positive for the change that is sought."""
         return self.pursuit.estimate([self.context.revisions.add(spec) for spec in (older, newer)], level)
 
+    def added_share(self, proven: Proven) -> float:
+        """Of the time that the gap adds. A step multiplies the cost that the steps before it have reached."""
+        levels = (
+            1
+            if each.pair[0] == self.whole.pair[0]
+            else self.pursuit.ratio_so_far([self.whole.pair[0], each.pair[0]])
+            for each in proven.lead.lineage()
+        )
+        ratio = proven.effects[self.whole.metric].estimate.ratio
+        if 0.85 < math.log(ratio) / math.log(self.whole.ratio) < 1.15 and self.proven == [proven]:
+            return 1  # what differs is noise, which a large ratio would magnify
+        return next(filter(None, levels), 1) * (ratio - 1) / (self.whole.ratio - 1)
+
     def is_testable(self, spec: Spec) -> bool:
         return self.context.measurer.is_testable(spec, self.whole.metric)
 

@@ -9,7 +9,18 @@ from bisect_perf.settings import Settings
 from bisect_perf.system.cache import digest
 
 # These may differ, so that a run stopped by a limit can go on with a higher one.
-_FREE = ("max_time", "max_runs", "thorough", "check_latest", "undo", "profile", "cluster", "fail_if_slower")
+_FREE = (
+    "max_time",
+    "max_runs",
+    "thorough",
+    "check_latest",
+    "undo",
+    "profile",
+    "cluster",
+    "fail_if_slower",
+    "test",
+    "labels",
+)
 _UNRELATED = ("script", "stdin", "yes", "output", "json", "verbose", "command_line")
 # They tell one terminal, login or CI job from the next. The workload may read any other variable.
 _OF_THE_SESSION = re.compile(

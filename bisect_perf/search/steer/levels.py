@@ -14,6 +14,7 @@ from bisect_perf.search.state import Observation, SearchState
 Matrix = NDArray[np.float64]
 
 LEAST_NOISE = 1e-3  # constant metrics have none, but the fit needs a scale
+LEAST_IN_TURNS = 0.015  # a process's own luck comes in spells, so calm blocks promise little
 FIRST_NOISE = 0.05  # assumed until some build has been run twice
 NEARBY = 6  # runs of one build this close together show how noisy the machine is
 RECENT = 8
@@ -58,7 +59,7 @@ class NoiseInTurns:
             self._earlier[first, second] = high - low
 
     def now(self) -> float:
-        return _noise_of(list(self._jumps))
+        return max(LEAST_IN_TURNS, _noise_of(list(self._jumps)))
 
 
 def _noise_of(jumps: list[float]) -> float:

@@ -34,13 +34,17 @@ class Steering:
             self._state.prepare(revision)
         self.sweep(pair, purpose, max(self.levels.rise(*pair)[1], self.levels.noise / 2))
 
-    def estimate(self, pair: Pair, level: float) -> float:
+    def estimate(self, pair: Pair, level: float, least_runs: int = 0) -> float:
         """The rise, known well enough to say on which side of the level it is, if a few runs can."""
         for revision in pair:
             self._state.prepare(revision)
-        last_run = self._state.runs + ESTIMATING_RUNS
+        first_run = self._state.runs
         while True:
             rise, error = self.levels.rise(*pair)
-            if (error < UNKNOWN and abs(rise - level) >= SURE * error) or self._state.runs >= last_run:
+            is_sure, runs = (
+                error < UNKNOWN and abs(rise - level) >= SURE * error,
+                self._state.runs - first_run,
+            )
+            if (is_sure and runs >= least_runs) or runs >= ESTIMATING_RUNS:
                 return rise
             self.sharpen(pair, "probe")

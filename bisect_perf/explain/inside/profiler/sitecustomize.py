@@ -1,6 +1,8 @@
-"""Profiles this process, however it was started, and writes the call graph down at its end.
+"""Profiles this process, however it was started, and writes down what it saw however it ends.
 
-It imports next to nothing beforehand, since the workload's own imports may be what got slower.
+cProfile gives each function's time. It knows no lines or stacks, so a timer samples those. For memory,
+tracemalloc takes the place of both. Next to nothing is imported beforehand, since the workload's own imports
+may be what got slower.
 """
 
 from __future__ import annotations
@@ -8,15 +10,29 @@ from __future__ import annotations
 import _lsprof
 import _signal  # type: ignore[import-not-found]
 import _thread
+import _tracemalloc
 import atexit
 import os
 import sys
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import CodeType
+    from types import CodeType, FrameType
+    from typing import Any
+
+FOLDER, KIND, SECONDS = (
+    os.environ.get(f"PERF_BISECT_PROFILE{name}", "") for name in ("", "_KIND", "_SECONDS")
+)
+DEADLINE = time.monotonic() + float(SECONDS or 0)
+SAMPLE_SECONDS, LOOK_SECONDS = 0.002, 0.05  # the second is for memory, and for the deadline alone
+FRAMES_KEPT, DEEPEST = 16, 300  # of an allocation; of a sampled stack
+NEW_PEAK = 1.3  # times the last, at which memory is listed again
 
 profilers: list[_lsprof.Profiler] = []
+stacks: dict[object, float] = {}  # seconds or bytes, by files and lines from the inside
+opened: set[str] = set()
+last_sample, peak, is_busy = time.perf_counter(), 0, False
 
 
 def start() -> None:
@@ -41,16 +57,71 @@ def start_in_new_threads() -> None:
         vars(sys.modules["threading"])["_start_new_thread"] = start_profiled_thread
 
 
-def main_file(entries: list[_lsprof.profiler_entry]) -> str:
-    """Python has taken `__file__` from `__main__` by now."""
-    started = os.path.realpath(sys.argv[0])
-    files = {entry.code.co_filename for entry in entries if not isinstance(entry.code, str)}
-    return next((file for file in files if file == sys.argv[0] or os.path.realpath(file) == started), "")
+def sample(interrupted: FrameType | None) -> None:
+    """The timer is heard only once a native call has returned, so a sample has all since the last."""
+    global last_sample
+    seconds = time.perf_counter() - last_sample
+    for frame in {**sys._current_frames(), _thread.get_ident(): interrupted}.values():
+        stack: tuple[tuple[str, int], ...] = ()
+        for _ in range(DEEPEST):
+            if not frame:
+                break
+            stack, frame = (*stack, (frame.f_code.co_filename, frame.f_lineno or 0)), frame.f_back
+        stacks[stack] = stacks.get(stack, 0) + seconds
+    last_sample = time.perf_counter()
 
 
-def write(folder: str, finished: bool = True) -> None:
+def list_memory(growth: float) -> None:
+    global peak
+    if (held := _tracemalloc.get_traced_memory()[0]) > growth * peak:
+        peak = held
+        stacks.clear()
+        for _, size, stack, *_ in _tracemalloc._get_traces():
+            stacks[stack] = stacks.get(stack, 0) + size
+
+
+def on_timer(_: int, frame: FrameType | None) -> None:
+    global is_busy
+    if is_busy:
+        return
+    is_busy = True
+    if time.monotonic() > DEADLINE:
+        write(finished=False)
+        leave(0)
+    if KIND == "memory":
+        list_memory(NEW_PEAK)
+    elif KIND == "lines":
+        sample(frame)
+    is_busy = False
+
+
+def audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "open" and isinstance(arguments[0], str):
+        opened.add(arguments[0])
+    elif event == "os.exec":  # the timer would outlive this program, and kill the next
+        _signal.setitimer(_signal.ITIMER_REAL, 0)
+
+
+def imported_files() -> list[str]:
+    """Any other file's top level was run as a program."""
+    files = []
+    for name, module in list(sys.modules.items()):
+        try:  # not getattr: lazy modules answer that by importing
+            files.append(
+                name.strip("_") != "main" and object.__getattribute__(module, "__dict__").get("__file__")
+            )
+        except AttributeError:
+            continue
+    return [file for file in files if isinstance(file, str)]
+
+
+def write(finished: bool = True) -> None:
+    _signal.setitimer(_signal.ITIMER_REAL, 0)
     for profiler in profilers:
         profiler.disable()
+    if KIND == "memory":
+        list_memory(1)
+        _tracemalloc.stop()
     entries = [entry for profiler in profilers for entry in profiler.getstats()]
 
     def place(code: CodeType | str) -> list[object]:
@@ -68,36 +139,66 @@ def write(folder: str, finished: bool = True) -> None:
         for entry in entries
     ]
     threaded = any(isinstance(entry.code, str) and "_thread.start_" in entry.code for entry in entries)
-    state = {
-        "main": main_file(entries),
+    written = {
+        "library": os.path.dirname(os.__file__),
+        "rows": rows,
+        "stacks": list(stacks.items()),
+        "opened": sorted(opened),
+        "imported": imported_files(),
+        "parent": parent,
         "finished": finished,
         "tangled": threaded and sys.version_info >= (3, 12),
     }
     import json
 
-    path = os.path.join(folder, str(os.getpid()))
+    path = os.path.join(FOLDER, str(os.getpid()))
     with open(path, "w") as file:
-        json.dump({"library": os.path.dirname(os.__file__), "rows": rows, **state}, file)
+        json.dump(written, file)
     os.rename(path, path + ".json")
 
 
-def give_up(folder: str) -> None:
-    write(folder, finished=False)
-    os._exit(0)
+def write_and_leave(status: int) -> None:
+    """In place of `os._exit`, through which forked workers leave, and mypy."""
+    try:
+        write()
+    finally:
+        leave(status)
 
 
-def forget_parent() -> None:
+def on_termination(number: int, _: object) -> None:
+    """As a pool ends its workers."""
+    write()
+    _signal.signal(number, _signal.SIG_DFL)
+    os.kill(os.getpid(), number)
+
+
+def begin() -> None:
+    """A forked child begins again, with nothing of its parent's."""
+    global last_sample, parent, peak, is_busy
     for profiler in profilers:
         profiler.disable()
     profilers.clear()
-    start()
+    stacks.clear()
+    last_sample, parent, peak, is_busy = time.perf_counter(), os.getppid(), 0, False
+    _signal.signal(_signal.SIGALRM, on_timer)
+    interval = SAMPLE_SECONDS if KIND == "lines" else LOOK_SECONDS
+    first = max(DEADLINE - time.monotonic(), 0) + LOOK_SECONDS if KIND == "functions" else interval
+    _signal.setitimer(_signal.ITIMER_REAL, first, interval)
+    if KIND == "memory":
+        _tracemalloc.clear_traces()
+        _tracemalloc.start(FRAMES_KEPT)
+    else:
+        start()
 
 
-if "PERF_BISECT_PROFILE" in os.environ:
-    atexit.register(write, os.environ["PERF_BISECT_PROFILE"])
-    _signal.signal(_signal.SIGALRM, lambda *_: give_up(os.environ["PERF_BISECT_PROFILE"]))
-    _signal.alarm(int(os.environ["PERF_BISECT_PROFILE_SECONDS"]))
-    os.register_at_fork(after_in_child=forget_parent)
-    if sys.version_info < (3, 12):
+parent, leave = 0, os._exit
+if FOLDER:
+    atexit.register(write)
+    os._exit = write_and_leave  # type: ignore[assignment]
+    _signal.signal(_signal.SIGTERM, on_termination)
+    os.register_at_fork(after_in_child=begin)
+    if KIND != "functions":
+        sys.addaudithook(audit)
+    if sys.version_info < (3, 12) and KIND != "memory":
         start_in_new_threads()
-    start()
+    begin()

@@ -100,7 +100,8 @@ def audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "sys.excepthook":
         if not issubclass(arguments[1], (BrokenPipeError, KeyboardInterrupt)):  # how others end it
             tell("failed", str(os.getpid()))
-            tell("traceback", "".join(__import__("traceback").format_exception(*arguments[1:], limit=-5)))
+            if os.getpid() != os.getpgrp():
+                tell("traceback", "".join(__import__("traceback").format_exception(*arguments[1:], limit=-5)))
     elif event in ("os.listdir", "os.scandir"):
         caller = sys._getframe().f_back
         kind = "search" if caller and "importlib" in caller.f_code.co_filename else "list"
