@@ -16,13 +16,13 @@ from benchmarks.peers.repositories import COMMITS, Case, pure_turns_per_second, 
 from benchmarks.peers.tools import BIN, TOOLS, Answer
 
 CASES = {
-    "5%": Case(0.05, 0.1, trials=5),
-    "15%": Case(0.15, 0.1),
     "65%": Case(0.65, 0.1),
-    "65%, C": Case(0.65, 0.1, native=True),
-    "65%, 0.5 s": Case(0.65, 0.5, trials=1),
-    "65%, busy": Case(0.65, 0.1, busy=True),
-    "65%, 0.5 s, busy": Case(0.65, 0.5, busy=True, trials=1),
+    "15%": Case(0.15, 0.1),
+    "5%": Case(0.05, 0.1),
+    "5%, busy": Case(0.05, 0.1, busy=True),
+    "5%, objects": Case(0.05, 0.1, objects=True),
+    "15%, 2 s of imports": Case(0.15, 0.1, imports=2, trials=1),
+    "65%, C": Case(0.65, 0.1, native=True, trials=1),
 }
 Trial = tuple[Answer, str]  # with the true culprit
 

@@ -27,6 +27,17 @@ def part{number}():
         total = (total * 31 + n) & mask
     return total
 """
+OBJECT_PART = """
+def part{number}():
+    rows = [{revision}]
+    dump = json.dumps
+    for n in range({turns}):
+        rows.append(dump(dataclasses.asdict(Point(n, str(n)))))
+    return rows
+"""
+OBJECT_HEAD = "import dataclasses, json\n@dataclasses.dataclass\nclass Point:\n    x: int\n    y: str\n"
+OBJECT_TURNS = 1 / 120  # for each turn of arithmetic, in about the same time
+IMPORTS = "for n in range({turns}): total = (n * 31 + n) & 0xFFFF\n"
 NATIVE_PART = """
 static PyObject *part{number}(PyObject *self, PyObject *unused) {{
     unsigned long total = {revision};
@@ -60,7 +71,9 @@ class Case:
     seconds: float
     native: bool = False
     busy: bool = False  # other work fills all cores but one
-    trials: int = 2
+    trials: int = 5
+    objects: bool = False  # ordinary object code, in place of arithmetic
+    imports: float = 0  # seconds of computing before the timed part
 
 
 @dataclass(frozen=True)
@@ -88,6 +101,11 @@ def stage(folder: Path, case: Case, culprit: int, pure_speed: float) -> Staged:
         return f"data {len(text.encode())}\n{text}\n"
 
     turns = case.seconds * (NATIVE_TURNS_PER_SECOND if case.native else pure_speed)
+    turns *= OBJECT_TURNS if case.objects else 1
+    head = OBJECT_HEAD * case.objects + IMPORTS.format(turns=round(case.imports * pure_speed / 2)) * bool(
+        case.imports
+    )
+    template = OBJECT_PART if case.objects else PURE_PART
     name, project = ("spin.c", NATIVE_PROJECT) if case.native else ("spin.py", PURE_PROJECT)
     parts = [
         {"number": number, "revision": 0, "turns": round(turns / FUNCTIONS)} for number in range(FUNCTIONS)
@@ -97,7 +115,9 @@ def stage(folder: Path, case: Case, culprit: int, pure_speed: float) -> Staged:
         edited = chance.choice(parts)
         edited["revision"] = index
         edited["turns"] += round(turns * case.step) * (index == culprit)
-        source = _native(parts) if case.native else "\n".join(PURE_PART.format(**part) for part in parts)
+        source = (
+            _native(parts) if case.native else head + "\n".join(template.format(**part) for part in parts)
+        )
         stream += [
             "commit refs/heads/main\n",
             f"committer Bench <bench@example.invalid> {1_750_000_000 + index} +0000\n",

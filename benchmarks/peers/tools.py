@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.peers.repositories import WORK, Staged
 
 BIN = Path(sys.executable).parent
-TIME_LIMIT = "2m"  # so that the whole benchmark takes under an hour
+TIME_LIMIT = "4m"  # so that the whole benchmark takes under an hour
 
 
 @dataclass(frozen=True)

@@ -79,10 +79,12 @@ def times_of(processes: Sequence[Written]) -> Times:
     graph: dict[Place, Node] = {}
     for process in processes:
         _add_calls(process, _waiting_of(process, processes), graph)
-    shares = _standard_shares(graph)
+    # Of each standard function's time, what is not spent calling back, as `import` does, or waiting.
+    shares = _shares(graph, [place for place, node in graph.items() if node.standard and place != _WAITING])
     listed = {place: node for place, node in graph.items() if not node.standard}
-    own_times = {place: _with_standard_library(node, shares) for place, node in listed.items()}
-    totals = {place: max(node.total, node.own) for place, node in listed.items()}
+    own_times = {place: _with_callees(node, shares) for place, node in listed.items()}
+    busy = _shares(graph, [place for place in graph if place != _WAITING]) if processes[1:] else {}
+    totals = {place: max(node.total, node.own) * busy.get(place, 1) for place, node in listed.items()}
     finished, tangled = all(each.finished for each in processes), any(each.tangled for each in processes)
     return Times(Counter(totals), Counter(own_times), _working(graph), finished, tangled)
 
@@ -148,19 +150,17 @@ def _working(graph: dict[Place, Node]) -> frozenset[Place]:
     return frozenset(reached)
 
 
-def _with_standard_library(node: Node, shares: dict[Place, float]) -> float:
+def _with_callees(node: Node, shares: dict[Place, float]) -> float:
     return node.own + sum(seconds * shares.get(callee, 0) for callee, seconds in node.callees.items())
 
 
-def _standard_shares(graph: dict[Place, Node]) -> dict[Place, float]:
-    """How much of each standard function's time is not spent calling back, as `import` does, or waiting."""
-    shares = {place: 1.0 for place, node in graph.items() if node.standard and place != _WAITING}
+def _shares(graph: dict[Place, Node], counted: Sequence[Place]) -> dict[Place, float]:
+    """How much of each one's time is spent within the counted functions."""
+    shares = dict.fromkeys(counted, 1.0)
     for _ in range(30):
         for place in shares:
             node = graph[place]
-            shares[place] = _with_standard_library(node, shares) / (
-                node.own + sum(node.callees.values()) or 1
-            )
+            shares[place] = _with_callees(node, shares) / (node.own + sum(node.callees.values()) or 1)
     return shares
 
 

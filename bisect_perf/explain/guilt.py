@@ -1,10 +1,10 @@
 """The few hunks of a change that a maintainer should read first."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from bisect_perf.explain.functions import CYTHON, PYTHON, functions
+from bisect_perf.explain.functions import CYTHON, PYTHON, Function, functions
 from bisect_perf.result import FunctionGrowth
 from bisect_perf.system.git import Git
 
@@ -56,18 +56,22 @@ def hunks_between(git: Git, before: str, after: str, paths: Sequence[str]) -> li
                 numbers = _changed_numbers(int(start), lines)
                 names = {each.name for each in outline if any(number in each.lines for number in numbers)}
                 native = [] if outline else re.findall(r"(\w+)\s*\(", context)[:1]
-                hunks.append(Edited(path, head, lines, frozenset([*names, *native])))
+                if not (outline and _is_only_words(lines, outline)):
+                    hunks.append(Edited(path, head, lines, frozenset([*names, *native])))
     return [hunk for hunk in hunks if hunk.changed]
 
 
 def guilty_lines(
     hunks: Sequence[Edited],
     rows: Sequence[FunctionGrowth],
+    hot: Mapping[str, float],
     read: Collection[str],
     words: Collection[str],
     undo: str,
 ) -> str:
-    """As a diff. `read` are the data files that a run opened, `words` the workload's, and `undo` a patch."""
+    """As a diff. `hot` has the growth at each line, by its code. `read` are the data files that a run opened,
+    `words` the workload's, and `undo` is a patch.
+    """
     undone = changed_lines(undo.split("\n"))
 
     def growth(hunk: Edited) -> float:
@@ -77,7 +81,8 @@ def guilty_lines(
             if (row.function in hunk.functions and hunk.is_in(row.file))
             or (row.native and re.split(r"[.:]", row.function)[-1] in hunk.functions)
         ]
-        return max((abs(row.growth) * (1 + (row.code in hunk.changed)) for row in own), default=0)
+        at_its_lines = max((hot.get(line, 0) for line in hunk.changed), default=0) if own else 0
+        return 2 * at_its_lines + max((abs(row.growth) for row in own), default=0)
 
     def mentions(hunk: Edited) -> int:
         """A name that the workload uses, and that the hunk of a data file defines."""
@@ -91,11 +96,18 @@ def guilty_lines(
     named = sorted(filter(mentions, hunks), key=mentions, reverse=True)
     likely = [*isolated, *(hunk for hunk in [*grown, *named] if hunk not in isolated)]
     chosen = likely[:MOST_HUNKS] or (hunks if len(hunks) <= MOST_HUNKS else [])
-    hot, text, path = {row.code for row in rows} | undone, [], ""
+    telling, text, path = {row.code for row in rows} | undone, [], ""
     for hunk in (hunk for hunk in hunks if hunk in chosen):
         text += [] if hunk.path == path else [f"--- a/{hunk.path}", f"+++ b/{hunk.path}"]
-        text, path = [*text, hunk.head, *_shortened(hunk.lines, hot)], hunk.path
+        text, path = [*text, hunk.head, *_shortened(hunk.lines, telling)], hunk.path
     return "\n".join(text)
+
+
+def _is_only_words(lines: Sequence[str], outline: Sequence[Function]) -> bool:
+    """All that it adds are docstrings, which a function's text leaves out."""
+    added = changed_lines([line for line in lines if line.startswith("+")])
+    codes = (re.sub(r"^(async )?def \w+|\s*#.*", "", line)[:40].replace("( ", "(") for line in added)
+    return bool(added) and not any(code in each.text for code in codes for each in outline)
 
 
 def _changed_numbers(start: int, lines: Sequence[str]) -> list[int]:

@@ -15,7 +15,7 @@ from bisect_perf.explain.change import Change
 from bisect_perf.explain.growth import Growth, growth_between
 from bisect_perf.explain.inside import profiler
 from bisect_perf.explain.ranking import LEAST_SECONDS, Aim, likeliest_first, ranked, row_of
-from bisect_perf.explain.stacks import Stacks, amounts_of, busiest_line, flame, stacks_of
+from bisect_perf.explain.stacks import Stacks, amounts_of, busiest_line, flame, growth_by_code, stacks_of
 from bisect_perf.observer import log
 from bisect_perf.result import Frame, FunctionGrowth
 from bisect_perf.sandbox.invocation import Invocation
@@ -36,6 +36,10 @@ class _NoProfile(Exception):
     pass
 
 
+class _Failed(_NoProfile):
+    """A few programs do not bear the sampling of lines."""
+
+
 @dataclass(frozen=True)
 class Pair:
     before: Invocation
@@ -45,6 +49,7 @@ class Pair:
     aim: Aim
     folder: Path  # in which runs may write
     own_files: Mapping[str, str] = field(default_factory=dict)  # the workload's text
+    kept: dict[str, "tuple[list[_Trace], list[_Trace]]"] = field(default_factory=dict)  # by kind
 
     @property
     def limit(self) -> int:
@@ -57,6 +62,7 @@ class Difference:
     rows: Sequence[FunctionGrowth] = ()  # the likeliest first
     frames: Sequence[Frame] = ()
     opened: frozenset[str] = frozenset()  # by either side
+    hot: Mapping[str, float] = field(default_factory=dict)  # the growth at each line, by its code
 
 
 @dataclass(frozen=True)
@@ -68,14 +74,14 @@ class _Trace:
 
 
 def profile_difference(pair: Pair, change: Change | None, *, of_memory: bool = False) -> Difference:
-    """Native code may keep memory unseen, and a few programs do not bear the sampling of lines."""
+    """Where no memory is seen to grow, as in native code, time is the next best."""
     kinds: list[ProfileKind] = ["memory", "lines", "functions"] if of_memory else ["lines", "functions"]
     for kind in kinds:
         try:
             difference = _of_memory(pair, change) if kind == "memory" else _of_time(pair, change, kind)
         except _NoProfile as reason:
             difference = Difference(f"There is no profile: {reason}.")
-            if "exit status" in str(reason):
+            if isinstance(reason, _Failed):
                 continue
         except Exception as error:  # the answer is in hand by now, and must not be lost for an extra
             return Difference(f"There is no profile: profiling failed with {type(error).__name__}: {error}")
@@ -87,7 +93,11 @@ def profile_difference(pair: Pair, change: Change | None, *, of_memory: bool = F
 def profile_growth(pair: Pair, *, is_compiled: bool) -> Growth:
     """Empty where there is no profile."""
     try:
-        old, new = ([each.times for each in side] for side in _traced(pair, "functions"))
+        try:
+            traces = _traced(pair, "lines")
+        except _Failed:
+            traces = _traced(pair, "functions")
+        old, new = ([each.times for each in side] for side in traces)
         growth = growth_between(old, new, pair.aim)
         rows = _native_rows(pair, None) if is_compiled else []
     except Exception as reason:  # the search needs none
@@ -113,6 +123,8 @@ def _both(pair: Pair, kind: ProfileKind) -> tuple[_Trace, _Trace]:
 
 
 def _traced(pair: Pair, kind: ProfileKind) -> tuple[list[_Trace], list[_Trace]]:
+    if kind in pair.kept:
+        return pair.kept[kind]
     started, rounds = time.monotonic(), [_both(pair, kind)]
     quick, slow = [each.times.total for each in rounds[0]][:: pair.aim.direction]
     growths = [
@@ -122,7 +134,7 @@ def _traced(pair: Pair, kind: ProfileKind) -> tuple[list[_Trace], list[_Trace]]:
     if growths and not any(seconds > max(_PLAIN_SHARE * whole, before) for seconds, before in growths):
         while len(rounds) < 3 and time.monotonic() - started < _REPEAT_WITHIN:
             rounds.append(_both(pair, kind))
-    return [old for old, _ in rounds], [new for _, new in rounds]
+    return pair.kept.setdefault(kind, ([old for old, _ in rounds], [new for _, new in rounds]))
 
 
 def _of_memory(pair: Pair, change: Change | None) -> Difference:
@@ -189,7 +201,7 @@ def _with_lines(
         where = {"line": f"{spot.place.file}:{spot.line}", "code": spot.code[:200]} if spot else {}
         lined.append(row.model_copy(update=where))
     opened = frozenset(path for trace in traces for process in trace.processes for path in process.opened)
-    return Difference(note, lined, flame(*stacks) if rows else [], opened)
+    return Difference(note, lined, flame(*stacks) if rows else [], opened, growth_by_code(quick, slow))
 
 
 def _trace(invocation: Invocation, pair: Pair, kind: ProfileKind, limit: int) -> _Trace:
@@ -203,7 +215,7 @@ def _trace(invocation: Invocation, pair: Pair, kind: ProfileKind, limit: int) ->
     if status is None and not was_stopped:
         raise _NoProfile(f"the workload did not finish within {limit} s under the profiler")
     if status and not was_stopped:
-        raise _NoProfile(f"the workload failed under the profiler, with exit status {status}")
+        raise _Failed(f"the workload failed under the profiler, with exit status {status}")
     if not processes:
         raise _NoProfile("the workload ran no Python that could be profiled")
     return _Trace(processes, times_of(processes), limit, seconds)

@@ -2,7 +2,7 @@
 
 import linecache
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -78,6 +78,15 @@ def busiest_line(place: Place, quick: Stacks, slow: Stacks) -> Spot | None:
     if place.file.endswith(".py"):
         return next(iter(grown), None)
     return next((spot for spot in grown if place.function.rpartition(".")[2] in spot.code), None)
+
+
+def growth_by_code(quick: Stacks, slow: Stacks) -> dict[str, float]:
+    growth: dict[str, float] = defaultdict(float)
+    for sign, stacks in ((-1, quick), (1, slow)):
+        for stack, amount in stacks.items():
+            for code in {spot.code for spot in stack}:
+                growth[code] += sign * amount
+    return {code: amount for code, amount in growth.items() if amount > 0}
 
 
 def flame(before: Stacks, after: Stacks) -> list[Frame]:

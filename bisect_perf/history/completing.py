@@ -14,17 +14,31 @@ from bisect_perf.system.git import Git
 MOST_ROUNDS = 10  # of definitions that need others
 
 
-def completed(git: Git, hunks: Sequence[Hunk], target: str, parent: str) -> tuple[list[Hunk], list[str]]:
-    """With imports and definitions from the culprit's `parent`. Also gives the names that stay undefined."""
+def completed(
+    git: Git, hunks: Sequence[Hunk], target: str, parent: str, spare: Sequence[Hunk] = ()
+) -> tuple[list[Hunk], list[str]]:
+    """With `spare` hunks, or else statements of the culprit's `parent`. Also gives what stays undefined."""
     whole, undefined = [], []
     for path, group in groupby(sorted(hunks, key=lambda hunk: hunk.path), key=lambda hunk: hunk.path):
         own = list(group)
         if path.endswith(".py") and own[0].mode != GONE:
             present, old = (git.read(commit, path) or "" for commit in (target, parent))
+            own = _with_spare(own, [each for each in spare if each.path == path and each not in own], present)
             own, names = _completed_file(own, present, old)
             undefined += [f"{name} in {path}" for name in names]
         whole += own
     return whole, undefined
+
+
+def _with_spare(hunks: list[Hunk], spare: Sequence[Hunk], present: str) -> list[Hunk]:
+    known = _undefined(present)
+    lacking = _undefined(applied(present, hunks)) - known
+    for hunk in spare:
+        if any(name in line for name in lacking for line in hunk.lines):
+            text = applied(present, [*hunks, hunk])
+            if _tree(text).body and not lacking <= (left := _undefined(text) - known):
+                hunks, lacking = [*hunks, hunk], left
+    return hunks
 
 
 def _completed_file(hunks: list[Hunk], present: str, old: str) -> tuple[list[Hunk], list[str]]:

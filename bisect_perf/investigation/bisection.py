@@ -13,7 +13,7 @@ from bisect_perf.investigation.ends.frozen import frozen_ends
 from bisect_perf.investigation.ends.open_ends import version_ends, within_the_series
 from bisect_perf.investigation.ends.versions import Ends, dated_ends
 from bisect_perf.investigation.gap import Gap
-from bisect_perf.investigation.regressions import trace_regressions
+from bisect_perf.investigation.regressions import has_open_doubts, look_at_today, trace_regressions
 from bisect_perf.result import Answer
 from bisect_perf.search.sampler import Untestable
 
@@ -58,9 +58,10 @@ def _investigate(case: Case, ends: Ends) -> bool:
         if not case.gap.glance():
             _settle(case, hasty=True)
         trace_regressions(case)
-        if not case.culprits or case.judgements != case.gap.judgements:
+        if not case.culprits or has_open_doubts(case):
             _settle(case, hasty=False)
             trace_regressions(case)
+        look_at_today(case)
     except Untestable as error:
         option = "--good" if error.revision == ends.good.id else "--bad"
         case.gap = None

@@ -41,9 +41,9 @@ class Context:
     search: Search
     notes: Notes
     profiler: Profiler | None = None
+    publish: Callable[[Answer, Notes], None] = lambda answer, notes: None  # the answer so far
     tester: Tester | None = None
     own_words: frozenset[str] = frozenset()  # the names in the workload
-    publish: Callable[[Answer, Notes], None] = lambda answer, notes: None  # the answer so far
 
     @property
     def settings(self) -> Settings:

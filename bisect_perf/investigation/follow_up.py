@@ -1,6 +1,7 @@
 """What a maintainer would ask next: which lines it is, and what else changed."""
 
 import shlex
+from collections.abc import Mapping
 
 from bisect_perf.explain.change import Change, read_change
 from bisect_perf.explain.guilt import guilty_lines
@@ -22,17 +23,18 @@ def explain(lead: Lead, context: Context, *, with_profile: bool) -> Explanation:
             )
             command_line = sources.settings.command_line
             explanation.compare_command = command_line.changed({"--side": sides, **dropped}, "compare")
+    hot: Mapping[str, float] = {}
     if context.profiler and with_profile:
         difference = context.profiler.difference(lead, change)
         explanation.profile, explanation.profile_note = list(difference.rows), difference.note
-        explanation.frames = list(difference.frames)
+        explanation.frames, hot = list(difference.frames), difference.hot
         installed = {path.rpartition("/site-packages/")[2] for path in difference.opened}
         explanation.read_files = [
             path
             for path in explanation.files
             if not path.endswith(".py") and not installed.isdisjoint(_tails(path))
         ]
-    explanation.lines = _lines(change, explanation, "", context)
+    explanation.lines = _lines(change, explanation, hot, "", context)
     return explanation
 
 
@@ -40,7 +42,7 @@ def isolate_lines(proven: Proven, context: Context) -> None:
     """Once an undo has shown which hunks matter."""
     if proven.explanation and proven.remedy and proven.remedy.patch:
         proven.explanation.lines = _lines(
-            _change_of(proven.lead), proven.explanation, proven.remedy.patch, context
+            _change_of(proven.lead), proven.explanation, {}, proven.remedy.patch, context
         )
 
 
@@ -50,9 +52,11 @@ def _change_of(lead: Lead) -> Change | None:
     return read_change(commits.repository.git, *commits.span, commits.repository.address, tip="HEAD")
 
 
-def _lines(change: Change | None, explanation: Explanation, undo: str, context: Context) -> str:
+def _lines(
+    change: Change | None, explanation: Explanation, hot: Mapping[str, float], undo: str, context: Context
+) -> str:
     hunks = change.hunks if change else ()
-    return guilty_lines(hunks, explanation.profile, explanation.read_files, context.own_words, undo)
+    return guilty_lines(hunks, explanation.profile, hot, explanation.read_files, context.own_words, undo)
 
 
 def _tails(path: str) -> list[str]:

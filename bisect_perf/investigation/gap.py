@@ -26,6 +26,10 @@ class Gap:
         self.good, self.bad = good, bad
         runs = [context.measurer.first_run(spec) for spec in (good, bad)]
         self.first_run, self.asked = runs[0], asked_metrics(runs, context.settings, context.notes)
+        costs = [
+            [run.readings[name].cost if name in run.readings else 0 for run in runs] for name in self.asked
+        ]
+        self._expected = min(slow / fast if fast > 0 else 1 for fast, slow in costs)
         self.min_effects = min_effects(self.asked, runs[0], context.settings, least, least_bytes)
         first, second = (context.revisions.ready(spec.id) for spec in (good, bad))
         self.has_equal_files = first.fingerprint == second.fingerprint
@@ -34,7 +38,7 @@ class Gap:
 
     def glance(self) -> bool:
         """Whether a few runs are enough to search on."""
-        is_enough = not self.has_equal_files and self._sides.glance()
+        is_enough = not self.has_equal_files and self._sides.glance(self._expected)
         log.debug(f"{self.bad.label} against {self.good.label}, at a glance: {self.judgements}")
         return is_enough
 

@@ -32,7 +32,6 @@ class Commits:
     hashes: Sequence[str]
     span: tuple[str, str]  # the two that were compared
     missing: bool = False  # they are on the older end's own branch: the step comes from lacking them
-    lasts_until: str = ""  # a later commit that an undo has shown to be slow by them
 
     @property
     def repository(self) -> Repository:

@@ -1,5 +1,6 @@
 """Tracing each metric that got worse. A culprit is followed up and written out before going on."""
 
+import math
 from contextlib import suppress
 
 from bisect_perf.investigation.case import Case
@@ -38,16 +39,41 @@ def trace_regressions(case: Case) -> None:
             _try_other_metrics(culprit, case)
 
 
+def has_open_doubts(case: Case) -> bool:
+    """Whether a hasty verdict lacks a culprit to bear it out. For a side effect, an estimate will do."""
+    assert case.gap
+    hasty, standing = case.gap.judgements, case.judgements
+    doubted = (name for name in hasty if hasty[name] != standing[name])
+    return any(
+        name in _wanted(case) or not _seems_held(name, hasty[name].estimate.ratio, case) for name in doubted
+    )
+
+
+def _seems_held(metric: str, ratio: float, case: Case) -> bool:
+    effects = (each.effects[metric].estimate.ratio for each in case.culprits if metric in each.effects)
+    return 2 * abs(sum(map(math.log, effects))) > math.log(ratio)
+
+
+def look_at_today(case: Case) -> None:
+    if case.culprits:
+        assert case.ends
+        main = case.culprits[0].lead
+        case.today = look_ahead(case.ends, main, case.trails[main.metric], lambda: _write_out(case))
+
+
 def _pending(case: Case) -> list[str]:
+    return [name for name in _wanted(case) if name not in case.trails and not case.is_explained(name)]
+
+
+def _wanted(case: Case) -> list[str]:
     """The worst first. After it, wall time and memory get a search only if they grew a good deal."""
     assert case.gap
     judgements, worse = case.gap.judgements, case.gap.worse
-    wanted = [
+    return [
         name
         for name in worse
         if name == worse[0] or name in case.gap.asked or judgements[name].estimate.ratio >= OWN_SEARCH
     ]
-    return [name for name in wanted if name not in case.trails and not case.is_explained(name)]
 
 
 def _announce(pending: list[str], case: Case) -> None:
@@ -78,9 +104,6 @@ def _follow_up(proven: Proven, trail: Trail, case: Case) -> None:
     if context.settings.undo and count <= MOST_UNDONE:
         undo(proven, trail, context)
         isolate_lines(proven, context)
-    if count == 1:
-        assert case.ends
-        case.today = look_ahead(case.ends, lead, trail, context)
     if trail.pursuit.ledger.seems_open or trail.has_room(trail.whole):
         _write_out(case)
 

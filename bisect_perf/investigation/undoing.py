@@ -55,6 +55,7 @@ class _Undoing:
         self._trail, self._context, self._revisions = trail, context, context.revisions
         self._repository, self._slowdown = lead.commits.repository, math.log(lead.ratio)
         self._parent, self.culprit = lead.commits.span
+        self._whole_undo: Sequence[Hunk] = ()  # for the target at hand
         base = lead.environment_between()
         base = base.within(replace(base.surroundings, as_of=context.settings.as_of))
         self._base = replace(base, compiled=lead.after.has_extensions)
@@ -132,7 +133,9 @@ class _Undoing:
         )
 
     def _patched(self, target: Target) -> Remedy | None:
-        hunks = undoing_hunks(self._repository.git, self._parent, self.culprit, target.commit)
+        hunks = self._whole_undo = undoing_hunks(
+            self._repository.git, self._parent, self.culprit, target.commit
+        )
         shipped = self._run_as_they_are(hunks, target)
         is_buildable = not target.spec.published
         tries = [(shipped, False), (hunks, True)] if is_buildable and shipped != hunks else [(shipped, False)]
@@ -183,7 +186,8 @@ class _Undoing:
         self, target: Target, hunks: Sequence[Hunk], by_building: bool, *, clean: bool = False
     ) -> Spec:
         git, spec = self._repository.git, target.spec
-        commit, name = self._commit_with(hunks, target)[0], f"{spec.label} less {len(hunks)} of the hunks"
+        whole = completed(git, hunks, target.commit, self._parent, self._whole_undo)[0]
+        commit, name = with_hunks(git, target.commit, whole), f"{spec.label} less {len(hunks)} of the hunks"
         if by_building:
             patched = target.commit, patch_between(git, target.commit, commit)
             return spec.at(Commit(commit, clean=clean, patched=patched), name)
@@ -205,7 +209,8 @@ class _Undoing:
             return None
         if judgement.verdict != "slower" or math.log(judgement.estimate.interval[1]) < KEPT * gain:
             return None
-        (commit, undefined), tester = self._commit_with(hunks, target), self._context.tester
+        whole, undefined = completed(git, hunks, target.commit, self._parent, self._whole_undo)
+        commit, tester = with_hunks(git, target.commit, whole), self._context.tester
         notes = [] if by_building else ["It was tried on the published wheel, and not built."]
         notes += [f"It leaves undefined: {', '.join(undefined)}."] if undefined else []
         return Remedy(
@@ -214,15 +219,10 @@ class _Undoing:
             tests=tester.tested(mixture, (commit, target.commit), target.spec) if tester else None,
             effect=self._effect(judgement.inverted().estimate),
             patch=patch_between(git, target.commit, commit),
-            hunks=(len(hunks), of),
+            hunks=(len(whole), max(of, len(whole))),
             output_difference=book.output_difference(target.spec.id, mixture.id),
             note=" ".join(notes),
         )
-
-    def _commit_with(self, hunks: Sequence[Hunk], target: Target) -> tuple[str, list[str]]:
-        """And with what they need. Also gives the names that they leave undefined."""
-        whole, undefined = completed(self._repository.git, hunks, target.commit, self._parent)
-        return with_hunks(self._repository.git, target.commit, whole), undefined
 
     def _effect(self, estimate: Estimate) -> MetricEffect:
         return MetricEffect(metric=self._lead.metric, verdict="faster", **vars(estimate))

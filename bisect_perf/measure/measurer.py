@@ -8,15 +8,12 @@ from bisect_perf.environments.spec import Spec
 from bisect_perf.errors import UserError
 from bisect_perf.faults import Fault
 from bisect_perf.measure.executors.plan import Executor, Normal, Plan
+from bisect_perf.measure.glimpsing import Glimpsing
 from bisect_perf.measure.revisions import Revisions
 from bisect_perf.measure.samples.book import Book
 from bisect_perf.measure.samples.cutting import (
-    as_a_glimpse,
     as_a_run,
     cut_limits,
-    is_worth_cutting,
-    outlasting,
-    typical_seconds,
 )
 from bisect_perf.measure.samples.journal import SECOND, WARM_UP, Block, Hints, Journal, RunRecord
 from bisect_perf.measure.samples.limits import Limits
@@ -30,6 +27,7 @@ TIMEOUT_FACTOR, SHORTEST_TIMEOUT = 50, 60.0
 # Crashes in a row that make a revision untestable; more once the workload is known to crash at random.
 ATTEMPTS, ATTEMPTS_IF_FLAKY = 3, 12
 TESTED = ("ends", "confirm", "compare")  # the purposes of runs that do more than steer
+STEERING = ("probe", "remainder")
 LONG_RUN, FAR_SLOWER = 5, 3  # seconds, and times the first revision's, from which a first run is told of
 ON_AND_ON = 30  # seconds, from which the very first one is
 STOPPED = "the search was stopped within its block"
@@ -51,7 +49,7 @@ class Measurer:
         self.ends: Sequence[Spec] = ()  # those that were started last
         self.cold_runs: dict[str, RunRecord] = {}
         self._first_runs: dict[str, RunRecord] = {}  # the same, or the second where that left state
-        self._taken_for: dict[str, list[RunRecord]] = {}
+        self._glimpsing = Glimpsing(self.cold_runs, self._finished, self._glimpse)
         self._normal: Normal | None = Normal()
         self._warm: set[str] = set()  # has run since the tool started, whatever the journal says
         self._progress: Progress | None = None
@@ -120,8 +118,10 @@ class Measurer:
         *,
         may_take_turns: bool = False,
     ) -> list[Run]:
-        glimpses = self._glimpses(order, metrics) if may_cut and all(may_cut) else {}
-        wanted = [revision for revision in order if revision not in glimpses]
+        ends = [end.id for end in self.ends]
+        glimpses = self._glimpsing.runs(order, ends, metrics[0]) if purpose in STEERING else {}
+        if not (wanted := [revision for revision in order if revision not in glimpses]):
+            return [glimpses[revision] for revision in order]
         for revision in wanted:
             self.first_run(self.revisions.specs[revision], metrics)
         limits = cut_limits(self._finished(order), metrics[0]) if any(may_cut) else {}
@@ -158,29 +158,22 @@ class Measurer:
 
     def _finished(self, revisions: Sequence[str]) -> dict[str, list[RunRecord]]:
         """Runs that tell how long each takes. One that was only glimpsed has those of a slow neighbour."""
-        known = {revision: self._taken_for[revision] for revision in revisions if revision in self._taken_for}
+        known = {each: runs for each, runs in self._glimpsing.taken_for.items() if each in revisions}
         for revision in revisions:
-            if (first := self._first_runs.get(revision)) and not first.is_a_suites:
+            if (
+                first := self._first_runs.get(revision) or self.cold_runs.get(revision)
+            ) and not first.is_a_suites:
                 known[revision] = list(self.book.finished[revision]) or [first]
         return known
 
-    def _glimpses(self, order: Sequence[str], metrics: Sequence[str]) -> dict[str, Run]:
-        """Amid a huge gap, a first run that far outlasts the fast side's is cut, and steers as a slow one."""
-        known, glimpses = self._finished(order), {}
-        if not (limits := cut_limits(known, metrics[0])):
-            return {}
-        fast, slow = (pick(known, key=lambda each: typical_seconds(known[each])) for pick in (min, max))
-        limit = max(*limits.values(), outlasting(self.cold_runs[fast].seconds))
-        for revision in dict.fromkeys(order) if is_worth_cutting(typical_seconds(known[slow]), limit) else ():
-            if revision not in self.cold_runs:
-                self.revisions.environment(self.revisions.specs[revision])
-                (record,) = self._block([revision], WARM_UP, metrics, [limit])
-                if record.cut:
-                    self._taken_for[revision] = known[slow]
-                    glimpses[revision] = as_a_glimpse(record, known[fast], known[slow], metrics[0])
-                else:
-                    self.cold_runs[revision] = record
-        return glimpses
+    def _glimpse(self, revision: str, metric: str, limit: float | None) -> RunRecord:
+        """Its first run, which with a limit may be cut. Then it has had none."""
+        spec = self.revisions.specs[revision]
+        if not limit:
+            return self._cold_run(spec, [metric])
+        self.revisions.environment(spec)
+        (record,) = self._block([revision], WARM_UP, [metric], [limit])
+        return record if record.cut else self.cold_runs.setdefault(revision, record)
 
     def _ways(self, order: Sequence[str], metrics: Sequence[str]) -> set[Way]:
         """Those that suit all the revisions."""

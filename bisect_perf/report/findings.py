@@ -194,7 +194,8 @@ def _step(data: Measurements, name: str, step: Culprit) -> list[Block]:
                 Code(commits[0].author),
             ]
         )
-    if (source := data.revision(step.after).source) and source.repository and not any(c.url for c in commits):
+    source = data.revision(step.after).source
+    if source and source.repository[:1] not in "/~" and not any(commit.url for commit in commits):
         facts.append(["From ", Code(source.repository)])
     if step.bundled and (result.culprits[1:] or step.bundled[4:]):
         facts.append(["Bundled libraries: ", *joined([*map(Code, step.bundled)], 20)])

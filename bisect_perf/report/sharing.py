@@ -20,6 +20,4 @@ def without_local_paths(result: Result) -> Result:
     for revision in shared.revisions:
         revision.label = _FOLDERS.sub("", revision.label)
         revision.log_excerpt = _ENVIRONMENT.sub("", revision.log_excerpt)
-        if revision.source and revision.source.repository.startswith(("/", "~")):
-            revision.source.repository = ""
     return shared

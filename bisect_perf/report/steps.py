@@ -120,7 +120,8 @@ def added_share(data: Measurements, step: Culprit) -> float:
         return step.added_share
     if step.ratio <= 0 or not step.share or abs(gap := math.log(step.ratio) / step.share) > 700 or not gap:
         return step.share
-    return (step.ratio - 1) / math.expm1(gap)
+    points = (point for stage in data.result.stages for point in stage.curve if point.revision == step.before)
+    return next((point.level for point in points), 1) * (step.ratio - 1) / math.expm1(gap)
 
 
 def share(data: Measurements, step: Culprit) -> str:

@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 Purpose = Literal["ends", "probe", "confirm", "check", "remainder", "compare"]
 Pair = Sequence[str]  # the older revision, then the newer one
 WALL_TIME = "wall"
+PLAIN_RATIO = 2.5  # more than two runs of the same code differ by, even on a busy host
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Run:
     bounded: frozenset[str] = frozenset()  # the costs that are lower bounds, since it timed out
     cut_at: float | None = None  # seconds after which it was ended; its costs are earlier runs' then
     has_limit: bool = False  # runs of its revision were liable to that
-    doubt: float = 0  # a log ratio, where those costs are another revision's
+    doubt: float = 0  # a log ratio, where those costs are from a first run
     took_turns: bool = False  # with the others of its block, whose luck with the machine it so shares
 
 

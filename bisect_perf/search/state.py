@@ -74,7 +74,7 @@ class SearchState:
             )
             self._runs_of[self._builds[revision]] += 1
             self._read.update((metric, self._builds[revision]) for metric in costs)
-            for metric, cost in costs.items() if run.cut_at is None else ():
+            for metric, cost in costs.items() if not (run.cut_at or run.doubt) else ():
                 self._readings[metric].add(revision, cost, metric in run.bounded)
         self.blocks.append(block)
         self.runs += len(block)

@@ -27,14 +27,14 @@ def added(diff):
 
 def test_the_hunks_in_code_that_grew_are_shown(hunks):
     rows = [FunctionGrowth(function="f4", file="lib/a.py", before_seconds=1, after_seconds=2, touched=True)]
-    assert added(guilty_lines(hunks, rows, [], [], "")) == ["return 'new 4'"]
+    assert added(guilty_lines(hunks, rows, {}, [], [], "")) == ["return 'new 4'"]
 
 
 def test_those_that_an_undo_isolated_are_shown(hunks):
     undo = "--- a/src/lib/a.py\n+++ b/src/lib/a.py\n@@ -1 +1 @@\n-    return 'new 7'\n+    return 'old 7'\n"
-    assert added(guilty_lines(hunks, [], [], [], undo)) == ["return 'new 7'"]
+    assert added(guilty_lines(hunks, [], {}, [], [], undo)) == ["return 'new 7'"]
 
 
 def test_a_data_file_counts_where_it_was_read_and_defines_what_the_workload_names(hunks):
-    assert added(guilty_lines(hunks, [], ["src/lib/a.pyi"], ["g2", "f3"], "")) == ["def g2() -> new: ..."]
-    assert guilty_lines(hunks, [], [], ["g2"], "") == ""
+    assert added(guilty_lines(hunks, [], {}, ["src/lib/a.pyi"], ["g2", "f3"], "")) == ["def g2() -> new: ..."]
+    assert guilty_lines(hunks, [], {}, [], ["g2"], "") == ""

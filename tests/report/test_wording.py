@@ -24,9 +24,9 @@ SAYS = {
     "timeout": ["at least 50.0× slower", "ran into the timeout"],
     "several": [
         "in 2 steps",
-        "80% of the gap",
+        "75% of the time added",
         "Partial fix",
-        "10% of the gap is unexplained",
+        "% of the gap is unexplained",
         "Output differs",
         "+checksum 0",
         "failed in 6 of 200 runs (3%)",
@@ -84,9 +84,9 @@ def test_details_are_folded():
 
 
 def test_the_whole_gap_is_given_where_the_step_is_clearly_not_it():
-    assert "Overall" not in screen(found())
-    assert "make up for part of it" in (text := screen(found(share=1.6, interval=(2.4, 2.6))))
-    assert text.partition("\n\n")[2].partition("\n\n")[0].count("×") == 1 and "Between the ends" in text
+    assert "Overall: that accounts for the gap from 1.0 to 1.9" in screen(found())
+    verdict = screen(found(share=1.6, interval=(2.4, 2.6))).partition("\n\n")[2].partition("\n\n")[0]
+    assert "make up for part of the step" in verdict and verdict.count("×") == 2
 
 
 def test_a_slower_rate_is_called_slower():

@@ -1,4 +1,3 @@
-import json
 import os
 import sys
 import time
@@ -8,7 +7,7 @@ import psutil
 import pytest
 
 from bisect_perf.sandbox.invocation import Invocation
-from bisect_perf.sandbox.runner import Confinement, Runner, together_on_one_core
+from bisect_perf.sandbox.runner import Attention, Confinement, Runner
 from bisect_perf.system import process
 
 
@@ -139,15 +138,24 @@ def test_a_finding_is_no_crash(run, code, crashed):
     assert run(code).crashed == crashed
 
 
-@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="no process can be pinned")
-def test_runs_on_a_shared_core_have_only_their_own_variables(tmp_path):
-    argv = (sys.executable, "-S", "-c", "import os; raise SystemExit(int(os.environ.get('OWN', 0)))")
-    runs = [
-        Invocation(argv, tmp_path, os.environ | own, sys.executable)
-        for own in ({"OWN": "3", "PATH": "/"}, {})
-    ]
+STOPPING = "import os, signal, sys; os.killpg(0, signal.SIGSTOP); print(sys.argv[1]); sum(range(10**6))"
+
+
+@pytest.mark.parametrize("in_turns", [True, False])
+def test_held_runs_have_their_own_output_and_none_outlives_its_line(tmp_path, in_turns):
+    runs = {
+        number: Invocation(
+            (sys.executable, "-S", "-c", STOPPING, str(number)), tmp_path, os.environ, sys.executable
+        )
+        for number in range(3)
+    }
 
     with closing(Runner(str(tmp_path))) as runner:
-        statuses, _ = json.loads(runner.run(together_on_one_core(runs, os.devnull), None).stdout)
+        with runner.line(os.devnull, Confinement(), Attention()) as line:
+            assert line.hold(runs, 60, at_once=False)
+            held = [each for each in psutil.Process().children(recursive=True) if each.status() == "stopped"]
+            finished = line.finish([2, 0], 60, in_turns=in_turns)
+            line.drop()
+        assert len(held) == 3 and not any(each.is_running() for each in held)
 
-    assert statuses == [3, 0]
+    assert [(each.status, each.stdout) for each in finished] == [(0, "2\n"), (0, "0\n")]

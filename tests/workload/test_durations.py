@@ -1,13 +1,16 @@
+import ast
 import contextlib
 import io
 import itertools
+import sys
 import time
 
 import pytest
 
 from bisect_perf.metrics import read_metrics
+from bisect_perf.sandbox.inside.pace import TICK
 from bisect_perf.sandbox.runner import CHANNEL, Finished
-from bisect_perf.workload.durations.prints import KIND
+from bisect_perf.workload.durations.prints import KIND, BareDurations
 from bisect_perf.workload.probes import Probes
 
 
@@ -89,10 +92,31 @@ def test_two_prints_are_two_metrics(read):
     ]
 
 
-def test_a_script_that_names_its_units_runs_unchanged(tmp_path):
+def test_a_print_that_names_its_unit_is_left_alone():
     code = "import time\nt = time.time()\nprint(f'{time.time() - t} s')\nprint('elapsed:', time.time() - t)"
 
-    assert Probes(tmp_path).placed(code) == code
+    assert not list(BareDurations().edits(ast.parse(code)))
+
+
+@pytest.mark.parametrize(
+    ("code", "events"),
+    [
+        ("work(); t = time.time(); work(); print(f'{time.time() - t}'); work()", "w.w.w"),
+        (
+            "def f():\n    t = time.time()\n    work()\n    return 1, time.time() - t\nassert f()[0] == 1",
+            ".w.",
+        ),
+        ("timeit.timeit(work, number=2) / 2", ".ww."),
+        ("def now(): return time.time()\nt = now(); work(); now() - t", "w"),  # it may be either end
+    ],
+)
+def test_ticks_lie_just_outside_what_is_timed(tmp_path, monkeypatch, code, events):
+    seen = []
+    monkeypatch.setattr(sys, TICK, lambda: seen.append("."), raising=False)
+
+    exec(Probes(tmp_path).placed(f"import time, timeit\n{code}"), {"work": lambda: seen.append("w")})
+
+    assert "".join(seen) == events
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,6 @@ class Guess:
     parent: str
     commit: str
     undo: Sequence[Spec] = ()  # without it and with it, where that made the difference
-    lasts_until: str = ""  # the commit from which it was undone alone
 
 
 class Guesser:
@@ -95,7 +94,7 @@ class Guesser:
             for parent in self._repository.git.parents(commit):  # a root has none
                 undone = self.rewound.without(parent, commit, "without", commit)
                 if restores := self._restores(undone):
-                    yield Guess(parent, commit, (undone, self.rewound.base), self._newer)
+                    yield Guess(parent, commit, (undone, self.rewound.base))
                 elif restores is not None:
                     self.hints = {**self.hints, commit: CLEARED * self.hints.get(commit, 0)}
                     most_in_vain -= 1

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from bisect_perf.explain.change import Change
 from bisect_perf.explain.growth import Growth
@@ -16,6 +16,7 @@ from bisect_perf.result import BUILT_IN
 from bisect_perf.sandbox.invocation import Invocation
 from bisect_perf.workload.suites.exchange import Request
 
+WHOLE_GAP = 0.8
 BENCHMARK_SECONDS = 0.05  # for which a suite's benchmark is called
 
 
@@ -23,6 +24,7 @@ BENCHMARK_SECONDS = 0.05  # for which a suite's benchmark is called
 class LocalProfiler:
     executor: WholeRuns
     measurer: Measurer
+    _pairs: dict[tuple[str, ...], Pair] = field(default_factory=dict)
 
     def growth(self, lead: Lead) -> Growth:
         with self._profiling(lead) as pair:
@@ -30,8 +32,19 @@ class LocalProfiler:
 
     def difference(self, lead: Lead, change: Change | None) -> Difference:
         reading = self.measurer.first_run(lead.specs[0]).readings.get(lead.metric)
+        of_memory = bool(reading and reading.unit == "B")
+        for wider in (
+            each for each in lead.lineage() if (*each.pair, lead.metric) in self._pairs and not of_memory
+        ):
+            # The profile that gave the suspects will do, where the step is its whole gap and shows in it.
+            if math.log(lead.ratio) / math.log(wider.ratio) > WHOLE_GAP and wider.pair != lead.pair:
+                with self._profiling(wider) as pair:
+                    difference = profile_difference(pair, change)
+                if difference.rows and difference.rows[0].touched:
+                    sides = " and ".join(spec.label for spec in wider.specs)
+                    return replace(difference, note=f"{difference.note} It is of {sides}.")
         with self._profiling(lead) as pair:
-            return profile_difference(pair, change, of_memory=bool(reading and reading.unit == "B"))
+            return profile_difference(pair, change, of_memory=of_memory)
 
     @contextmanager
     def _profiling(self, lead: Lead) -> Iterator[Pair]:
@@ -53,4 +66,6 @@ class LocalProfiler:
                 for each in (lead.before, lead.after)
             )
             folder, files = executor.sandbox.view.exchange, executor.workload.stored().files
-            yield Pair(before, after, run, usual.seconds, aim, folder, files)
+            yield self._pairs.setdefault(
+                (*lead.pair, metric), Pair(before, after, run, usual.seconds, aim, folder, files)
+            )

@@ -91,7 +91,7 @@ def without_building(lead: Lead, guesser: Guesser | None, trail: Trail) -> Itera
 
 def _against_its_parent(lead: Lead, line: CommitLine, guess: Guess, trail: Trail) -> Iterator[Lead]:
     ends = {commit: line.at(commit) for commit in (guess.parent, guess.commit)}
-    search = Searching(_history(lead, line, ends, {}, trail, lasts_until=guess.lasts_until), lead, trail)
+    search = Searching(_history(lead, line, ends, {}, trail), lead, trail)
     return search.leads(f"Timing {guess.commit[:8]} against its parent")
 
 
@@ -141,16 +141,13 @@ def _history(
     hints: Mapping[str, float],
     trail: Trail,
     accepts: Callable[[Lead], bool] = lambda step: True,
-    lasts_until: str = "",
 ) -> History:
     with trail.context.observer.busy("Reading the history"):
         between = CommitRange(line, ends, hints)
 
     def attribute(pair: Lead, step: Step) -> Lead | None:
         before, after, *hashes = (between.hashes[each] for each in (*step.span.pair, *step.suspects))
-        pair = replace(
-            pair, holds="commit", commits=Commits(line, hashes, (before, after), step.missing, lasts_until)
-        )
+        pair = replace(pair, holds="commit", commits=Commits(line, hashes, (before, after), step.missing))
         if line.rewound_from:
             has_newer_binaries = pair.after.has_extensions and line.repository.changing_more_than_python(
                 after, line.rewound_from

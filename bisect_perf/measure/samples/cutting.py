@@ -10,7 +10,6 @@ from bisect_perf.search.sampler import Run
 
 TIMES_THE_FAST, LEAST_MARGIN = 2.5, 0.25  # how long a run must outlast the fast side; the second in seconds
 LEAST_SAVING = 0.5  # seconds
-GLIMPSE_DOUBT = 0.05  # of the gap
 FOLLOWING = 0.8  # of the log ratio of their durations, which two revisions' metric has to show
 
 
@@ -63,12 +62,6 @@ def as_a_run(
     unprinted = [name for name in metrics if name not in costs and name in reference.readings]
     bounds = {name: reference.readings[name].cost * record.seconds / reference.seconds for name in unprinted}
     return Run(costs | bounds, frozenset([*bounds, *BUILT_IN]), has_limit=has_limit)
-
-
-def as_a_glimpse(record: RunRecord, fast: Sequence[RunRecord], slow: Sequence[RunRecord], metric: str) -> Run:
-    """A first run that was cut. It may lie anywhere from there to the slow side, and most likely at that."""
-    low, high = (typical_costs(each) for each in (fast, slow))
-    return Run(high, cut_at=record.seconds, doubt=GLIMPSE_DOUBT * math.log(high[metric] / low[metric]))
 
 
 def typical_costs(runs: Sequence[RunRecord]) -> dict[str, float]:

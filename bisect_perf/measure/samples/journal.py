@@ -48,7 +48,7 @@ class BuildEnded(BaseModel):
     log: Path | None = None
 
 
-class RunRecord(BaseModel):
+class RunRecord(BaseModel, extra="allow"):
     position: int  # in its block's order
     started: float
     seconds: float

@@ -77,7 +77,7 @@ def end_orphans(leader: int, spared: list[int]) -> list[resource.struct_rusage]:
             return used
 
 
-class Run:
+class Launched:
     """It leads a process group, and so can be stopped and ended whole."""
 
     def __init__(self, request: dict[str, Any]) -> None:
@@ -142,10 +142,10 @@ class Referee:
 
     def __init__(self, child_changed: int) -> None:
         self.child_changed = child_changed
-        self.alive: dict[int, Run] = {}  # by the tool's number for each
+        self.alive: dict[int, Launched] = {}  # by the tool's number for each
 
     def run(self, request: dict[str, Any], timeout: float | None) -> dict[str, float]:
-        run = self.alive[0] = Run(request)
+        run = self.alive[0] = Launched(request)
         if not self.wait([run], timeout, stops=False):
             self.kill([run])
         return self.report(0)
@@ -154,7 +154,7 @@ class Referee:
         """Whether all have stopped: by themselves, or `at_once`."""
         runs = []
         for number, request in requests.items():
-            run = self.alive[int(number)] = Run(request)
+            run = self.alive[int(number)] = Launched(request)
             runs.append(run)
             if at_once:
                 signal_group(run.pid, signal.SIGSTOP)
@@ -182,7 +182,7 @@ class Referee:
         for number in list(self.alive):
             self.report(number)
 
-    def kill(self, runs: list[Run]) -> None:
+    def kill(self, runs: list[Launched]) -> None:
         for run in runs:
             run.timed_out = run.is_going = run.status is None
             signal_group(run.pid, signal.SIGKILL)
@@ -194,7 +194,7 @@ class Referee:
         run.used += end_orphans(run.pid, [each.pid for each in self.alive.values()])
         return run.report()
 
-    def wait(self, runs: list[Run], seconds: float | None, stops: bool = True) -> bool:
+    def wait(self, runs: list[Launched], seconds: float | None, stops: bool = True) -> bool:
         """Until all have ended, or with `stops` have stopped. Says whether they did in time."""
         began = time.perf_counter()
         streams = {each.read_end: each for run in runs for each in (run.out, run.err)}
@@ -210,7 +210,7 @@ class Referee:
                 streams[stream].take()
         return True
 
-    def reap(self, current: Run, options: int) -> None:
+    def reap(self, current: Launched, options: int) -> None:
         """Orphans come here too, and count for the current run."""
         by_pid = {run.pid: run for run in self.alive.values()}
         while any(run.status is None for run in by_pid.values()):
@@ -223,7 +223,7 @@ class Referee:
                 by_pid.get(pid, current).used.append(usage)
 
 
-def share_a_core(runs: list[Run]) -> None:
+def share_a_core(runs: list[Launched]) -> None:
     """Cores differ in speed from moment to moment. The kernel has given the first run one that was free."""
     if sys.platform == "linux":
         with open(f"/proc/{runs[0].pid}/stat", "rb") as file:

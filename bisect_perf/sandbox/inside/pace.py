@@ -55,7 +55,7 @@ class OwnTime:
     def __init__(self) -> None:
         self.began, self.cpu, self.calls = 0.0, 0.0, 0
         for name in CLOCKS:
-            clock = Clock(self, getattr(time, name)() - now())
+            clock = OwnClock(self, getattr(time, name)() - now())
             setattr(time, name, clock.seconds)
             setattr(time, f"{name}_ns", clock.nanoseconds)
         os.register_at_fork(after_in_child=self.begin)
@@ -71,7 +71,7 @@ class OwnTime:
         return self.calls * CALL_SECONDS / (cpu_time() - self.cpu + 1e-3)
 
 
-class Clock:
+class OwnClock:
     """Its methods stand in for built-in functions. Unlike a plain function, they bind no other `self`."""
 
     def __init__(self, own: OwnTime, offset: float) -> None:
@@ -84,7 +84,7 @@ class Clock:
         return int(self.offset * 1e9) + int(self.read() * 1e9)
 
 
-class Pace:
+class Metronome:
     def __init__(self, way: str) -> None:
         self.way, self.main_thread = way, _thread.get_ident()
         self.own_time = OwnTime() if way in (TURNS, TURNS_THROUGHOUT) else None
@@ -135,4 +135,4 @@ class Pace:
 
 
 if __name__ == "_perf_bisect_pace" and not hasattr(sys, TICK):
-    setattr(sys, TICK, Pace(os.environ.get(WAY, "")).tick)
+    setattr(sys, TICK, Metronome(os.environ.get(WAY, "")).tick)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from bisect_perf.result import Verdict
-from bisect_perf.search.sampler import Purpose
+from bisect_perf.search.sampler import PLAIN_RATIO, Purpose
 from bisect_perf.search.state import SearchState
 from bisect_perf.search.stats.evidence import SAME_ERROR, Judgement
 from bisect_perf.search.stats.experiment import ROUNDS, Experiment
@@ -50,10 +50,10 @@ class SideBySide:
         self._experiment = Experiment(state, sides, goal.purpose, error, may_cut=goal.purpose == "ends")
         self._is_hasty = False
 
-    def glance(self) -> bool:
-        """A few runs. Says whether they make every metric that was asked for seem slower."""
+    def glance(self, expected: float = 1) -> bool:
+        """A few runs, fewer for a plain `expected` ratio. Says whether all that was asked seems slower."""
         self._is_hasty = True
-        self._experiment.glance(self._asked)
+        self._experiment.glance(self._asked, 2 if expected >= PLAIN_RATIO else 3)
         judgements = self.judgements()
         return all(name in judgements and judgements[name].verdict == "slower" for name in self._asked)
 

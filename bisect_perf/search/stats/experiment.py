@@ -21,7 +21,8 @@ from bisect_perf.search.stats.evidence import Estimate, Evidence, Look, error_sh
 ROUNDS = (6, 10, 10, 12, 16, 24, 32, 48, 64, 96, 128, 192)  # runs of each side that each look adds
 WEIGHTS = (2.0, 2.6, *(math.sqrt(rounds) for rounds in ROUNDS[2:]))  # small looks tell less per run
 BLOCK_RUNS = 8
-GLANCE_RUNS = 3  # of each side
+# Which of a slow side's first runs give the ratio: fewer where a run takes that many seconds.
+FINISHING, LONG_RUN = ((1, 3, 5), (1, 4)), 3
 
 
 @dataclass
@@ -54,7 +55,8 @@ class Batch:
 class Experiment:
     """Sides 1, 2, ... each against side 0. `error` is spread over the looks.
 
-    With `may_cut`, half the runs of the first look may be cut short where one metric is judged.
+    With `may_cut`, most slow runs of the first look may be cut short where one metric is judged.
+    Unless it `begins_in_turns`, that look is in real time, so that no verdict rests on turns alone.
     """
 
     def __init__(
@@ -65,8 +67,9 @@ class Experiment:
         error: float,
         *,
         may_cut: bool = False,
+        begins_in_turns: bool = False,
     ) -> None:
-        self.sides, self._may_cut = sides, may_cut
+        self.sides, self._may_cut, self._begins_in_turns = sides, may_cut, begins_in_turns
         self._first_order: list[int] = []
         self._deciding = ""
         self._first_runs: list[tuple[int, Observation]] = []
@@ -96,10 +99,10 @@ class Experiment:
         looks = (n for n, batch in enumerate(self._batches) if metric in batch.runs[0][1].costs)
         return self._error * error_share(max(looks, default=0))
 
-    def glance(self, metrics: Sequence[str]) -> None:
+    def glance(self, metrics: Sequence[str], runs: int) -> None:
         """Make the first few runs of the first look, which `advance` then completes."""
         order = self._order_of_first_look()
-        enough = next(n for n in count() if min(order[:n].count(side) for side in order) >= GLANCE_RUNS)
+        enough = next(n for n in count() if min(order[:n].count(side) for side in order) >= runs)
         self._run_first_look(enough, metrics)
 
     def advance(self, metrics: Sequence[str]) -> None:
@@ -162,7 +165,8 @@ class Experiment:
     def _run_first_look(self, stop: int, metrics: Sequence[str]) -> None:
         order, start = self._first_order, len(self._first_runs)
         allowed, self._deciding = self._may_cut and len(metrics) == 1, metrics[0]
-        may_cut = [allowed and order[:at].count(order[at]) % 2 == 0 for at in range(start, stop)]
+        finishing = FINISHING[self._state.sampler.run_seconds() > LONG_RUN]
+        may_cut = [allowed and order[:at].count(order[at]) not in finishing for at in range(start, stop)]
         if start < stop:
             self._first_runs += self._run(order[start:stop], metrics, may_cut)
 
@@ -184,8 +188,7 @@ class Experiment:
     def _run(
         self, order: list[int], metrics: Sequence[str], may_cut: Sequence[bool] = ()
     ) -> list[tuple[int, Observation]]:
-        # Verdicts rest on real time too: by their first look, or in a step's test by a check of its own.
-        in_real_time = not self.looks and self._purpose != "confirm"
+        in_real_time = not (self.looks or self._begins_in_turns)
         revisions = [self.sides[side] for side in order]
         samples = self._state.run(revisions, self._purpose, metrics, may_cut, in_real_time=in_real_time)
         return list(zip(order, samples, strict=True))

@@ -1,9 +1,10 @@
 """Testing a step on fresh runs. Nothing else can name a change."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from bisect_perf.search.sampler import Pair
+from bisect_perf.search.sampler import PLAIN_RATIO, Pair
 from bisect_perf.search.state import SearchState
 from bisect_perf.search.stats.evidence import Estimate, Judgement, error_share
 from bisect_perf.search.stats.experiment import Experiment
@@ -54,7 +55,10 @@ class StepTest:
         self._direction = 1 if change > 0 else -1
         self._floor = max(PROVEN_PART * threshold, abs(change) / 2 if branches else 0)
         error = budget.allot()
-        self._experiment = Experiment(state, pair, "confirm", error, may_cut=not branches)
+        is_fine = abs(change) < math.log(PLAIN_RATIO)  # else turns would save no run, and need their check
+        self._experiment = Experiment(
+            state, pair, "confirm", error, may_cut=not branches, begins_in_turns=is_fine
+        )
         self._branch_tests = [Experiment(state, branch, "confirm", error) for branch in branches]
         self._state, self._is_proven = state, False
         self.is_contradicted = False  # it took turns, and runs in real time do not bear those out

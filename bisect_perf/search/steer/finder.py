@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from bisect_perf.result import Point
 from bisect_perf.search.costs import ratio_of
-from bisect_perf.search.sampler import Pair, Progress, Untestable
+from bisect_perf.search.sampler import PLAIN_RATIO, Pair, Progress, Untestable
 from bisect_perf.search.state import SearchState
 from bisect_perf.search.steer.graph import Graph
 from bisect_perf.search.steer.levels import UNKNOWN
@@ -240,7 +240,9 @@ class StepFinder:
 
     def _is_likely(self, task: Task) -> bool:
         size, runs = abs(task.rise), self._runs_at(task.span)
-        is_sure = runs > 1 and size - LIKELY * task.error >= 2 / 3 * self._threshold
+        is_sure = (
+            runs > 1 or size > math.log(PLAIN_RATIO)
+        ) and size - LIKELY * task.error >= 2 / 3 * self._threshold
         return size >= self._threshold and (is_sure or runs >= PATIENCE)
 
     def _offer(self, task: Task) -> Step:

@@ -94,7 +94,7 @@ class Ledger:
             size, error = self.left_of(whole, steps)
             if -size - EVIDENT * error > self._threshold:  # a step the other way, which may hide another
                 return True
-            if size + CLOSED * error < self._threshold:
+            if -self._threshold < size < self._threshold - CLOSED * error:
                 return False
             if size - EVIDENT * error > self._threshold / 2:
                 return True

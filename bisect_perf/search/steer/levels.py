@@ -130,7 +130,7 @@ class Levels:
             if self.metric in sample.costs:
                 build = self._state.build_of(sample.revision)
                 value = self._ruler.log(sample.costs[self.metric], sample.dither)
-                if sample.cut_at is None and not took_turns:
+                if not (sample.cut_at or sample.doubt or took_turns):
                     self._noise_alone.add(build, value)
                 runs.append((self._place(build), value, sample))
         if took_turns:
