@@ -40,7 +40,7 @@ def hunks_between(git: Git, before: str, after: str, paths: Sequence[str]) -> li
     trees, hunks = [git.tree(commit)[0] for commit in (before, after)], []
     git.obtain(tree[path] for tree in trees for path in paths[:MOST_FILES] if path in tree)
     wanted = [f":(literal){path}" for path in paths[:MOST_FILES]]
-    diff = git.run("diff-tree", "-p", "-U2", "--no-renames", before, after, "--", *wanted) if wanted else ""
+    diff = git.run("diff-tree", "-p", "-U1", "--no-renames", before, after, "--", *wanted) if wanted else ""
     sources = git.texts(
         [trees[1].get(path, "") for path in paths[:MOST_FILES] if path.endswith(PYTHON + CYTHON)]
     )

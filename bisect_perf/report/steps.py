@@ -157,7 +157,13 @@ def where_to_look(explanation: Explanation | None, direction: float) -> list[Spa
     if top.code:
         file, _, number = top.line.rpartition(":")
         where: list[Span] = [f"line {number}"] if file == top.file else [Code(top.line)]
-        line += [", most at " if file == top.file else ", called at ", *where, ": ", Code(top.code)]
+        # A sample is taken at the next call or jump, so a loop's head stands for its body.
+        most = (
+            ", most in the loop at "
+            if top.code.startswith(("for ", "while ")) and not top.kept
+            else ", most at "
+        )
+        line += [most if file == top.file else ", called at ", *where, ": ", Code(top.code)]
     return [*line, "; this change touched ", *joined(touched, 3)] if touched and not top.touched else line
 
 

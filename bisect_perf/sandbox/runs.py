@@ -143,6 +143,9 @@ class Sandbox:
             attended, timeout, Role(leaves=state, is_watched=True, on_progress=on_progress)
         )
         seen = enclosure.witness.seen(invocation.python.parent.parent, self._shadows.thinned)
+        if not finished.timed_out:  # several processes may have compiled at once
+            compiling = min(sum(map(float, seen.of("compiling"))), 0.9 * finished.wall)
+            finished = replace(finished, wall=finished.wall - compiling)
         if seen.has_only_failures:
             finished = self._with_hidden_failure(finished, seen)
         works = not (finished.crashed or finished.timed_out or finished.out_of_memory)

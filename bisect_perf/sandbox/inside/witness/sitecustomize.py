@@ -9,6 +9,7 @@ import _socket
 import atexit
 import os
 import sys
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -162,6 +163,20 @@ class Finder:
         return None
 
 
+def timing_compilation() -> None:
+    """No later run spends that time, so it is taken off."""
+    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
+    to_code, now = loader.source_to_code, time.perf_counter
+
+    def source_to_code(*arguments: Any, **options: Any) -> Any:
+        began, code = now(), to_code(*arguments, **options)
+        if code.co_filename.startswith(sys.prefix):
+            tell("compiling", str(now() - began))
+        return code
+
+    loader.source_to_code = source_to_code
+
+
 def telling_exit(status: Any = None) -> Any:
     if status:
         tell("failed", str(os.getpid()))
@@ -217,6 +232,7 @@ if LOG and sys.version_info >= (3, 8):
     if SOCKET:
         os.stat, os.lstat = Checking(os.stat, follows=True), Checking(os.lstat, follows=False)
     sys.addaudithook(audit)
+    timing_compilation()
     if os.getpid() != os.getpgrp():  # the status of the run's first process is known anyway
         sys.exit = telling_exit
     if TRACED:
