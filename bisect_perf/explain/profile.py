@@ -21,7 +21,7 @@ from bisect_perf.result import Frame, FunctionGrowth
 from bisect_perf.sandbox.invocation import Invocation
 
 SHORTEST_LIMIT, LONGEST_LIMIT = 20, 300  # seconds for the quick side
-SLOW_SIDES_TIMES, SLOW_SIDES_LEAST = 3, 2  # the quick side's time, after which what grew is plain; seconds
+SLOW_SIDES_TIMES, SLOW_SIDES_LEAST = 2.5, 2  # the quick side's time, after which what grew is plain; seconds
 _REPEAT_WITHIN = 3  # seconds: quick workloads are profiled up to three times, unless the first is plain
 _PLAIN_SHARE = 0.15  # of the quick side's time, by which one function grew as it doubled
 _LEAST_BYTES = 2**17

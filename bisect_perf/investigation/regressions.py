@@ -45,7 +45,7 @@ def has_open_doubts(case: Case) -> bool:
     hasty, standing = case.gap.judgements, case.judgements
     doubted = (name for name in hasty if hasty[name] != standing[name])
     return any(
-        name in _wanted(case) or not _seems_held(name, hasty[name].estimate.ratio, case) for name in doubted
+        name in case.gap.asked or not _seems_held(name, hasty[name].estimate.ratio, case) for name in doubted
     )
 
 
@@ -62,18 +62,15 @@ def look_at_today(case: Case) -> None:
 
 
 def _pending(case: Case) -> list[str]:
-    return [name for name in _wanted(case) if name not in case.trails and not case.is_explained(name)]
-
-
-def _wanted(case: Case) -> list[str]:
     """The worst first. After it, wall time and memory get a search only if they grew a good deal."""
     assert case.gap
     judgements, worse = case.gap.judgements, case.gap.worse
-    return [
+    wanted = [
         name
         for name in worse
         if name == worse[0] or name in case.gap.asked or judgements[name].estimate.ratio >= OWN_SEARCH
     ]
+    return [name for name in wanted if name not in case.trails and not case.is_explained(name)]
 
 
 def _announce(pending: list[str], case: Case) -> None:

@@ -21,6 +21,7 @@ EAGER_TICKS, LOOK_SECONDS = 20, 0.005
 CALL_SECONDS = 5e-7  # by which a clock is slower in turns
 
 now, cpu_time = time.perf_counter, time.process_time
+thread_time = getattr(time, "thread_time", cpu_time)  # which macOS has from Python 3.10
 
 
 def queued_seconds() -> float:
@@ -36,7 +37,7 @@ class Moment:
     def __init__(self) -> None:
         self.sleeps = resource.getrusage(getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF)).ru_nvcsw
         self.queued = queued_seconds()
-        self.wall, self.own, self.cpu = now(), time.thread_time(), cpu_time()
+        self.wall, self.own, self.cpu = now(), thread_time(), cpu_time()
 
     def waited_since(self, earlier: Moment) -> float:
         """For anything but a core. A host's other guests take time too, but never put a thread to sleep."""

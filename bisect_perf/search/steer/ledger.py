@@ -14,7 +14,8 @@ LARGE_REST = 1 / 3  # of the gap
 FURTHER_SECONDS, FURTHER_RUNS, FURTHER_BUILDS = 300, (200, 600), 24
 # A smaller one gets what the first step took, or at least this.
 LEAST_RUNS, LEAST_SECONDS = 48, 60
-CHECKING_RUNS = 8  # on a rest that seems to be nothing; or an eighth of those of the first step
+# On a rest that seems to be nothing: these, or a small part of what the first step took.
+CHECKING_RUNS, CHECKING_SECONDS = 8, 10
 
 
 class Rest(NamedTuple):
@@ -86,8 +87,15 @@ class Ledger:
             affordable = FURTHER_SECONDS / (self._state.sampler.run_seconds() + 1e-6)
             most_runs = min(max(affordable, FURTHER_RUNS[0]), FURTHER_RUNS[1])
             return spent.runs < most_runs and spent.builds <= FURTHER_BUILDS
-        most_runs = max(LEAST_RUNS, first.runs) if self.seems_open else max(CHECKING_RUNS, first.runs // 8)
-        return spent.runs < most_runs and spent.seconds < max(LEAST_SECONDS, first.seconds)
+        if self.seems_open:
+            return spent.runs < max(LEAST_RUNS, first.runs) and spent.seconds < max(
+                LEAST_SECONDS, first.seconds
+            )
+        next_seconds = spent.seconds + 2 * self._state.sampler.run_seconds()
+        return (
+            spent.runs < max(CHECKING_RUNS, first.runs // 8)
+            and next_seconds < CHECKING_SECONDS + first.seconds / 50
+        )
 
     def _is_open(self, whole: Pair, steps: Sequence[Pair]) -> bool:
         while self.can_afford_more():
