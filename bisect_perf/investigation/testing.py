@@ -2,9 +2,13 @@
 
 import shutil
 import tempfile
+import tomllib
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+from packaging.dependency_groups import resolve_dependency_groups
+from packaging.utils import canonicalize_name
 
 from bisect_perf.environments.environment import Environment
 from bisect_perf.environments.sources import Sources
@@ -17,11 +21,12 @@ from bisect_perf.sandbox.invocation import Invocation
 from bisect_perf.sandbox.runner import Finished
 from bisect_perf.sandbox.runs import Sandbox
 from bisect_perf.search.sampler import Untestable
+from bisect_perf.system.installed import parse_requirements
 from bisect_perf.system.known_packages import known_provider
 from bisect_perf.system.process import last_lines
 from bisect_perf.workload.words import started_by
 
-TEST_EXTRAS = ("test", "tests", "testing")
+FOR_TESTS = ("test", "tests", "testing")  # as the name of an extra, a group or a file of requirements
 
 
 @dataclass(frozen=True)
@@ -45,21 +50,24 @@ class LocalTester:
 
     def _run(self, spec: Spec, commit: str) -> Finished:
         assert spec.package
-        environment, view, settings = self._for_tests(spec), self.sandbox.view, self.sources.settings
-        python = environment.venv.python
+        view, settings = self.sandbox.view, self.sources.settings
         with tempfile.TemporaryDirectory(dir=view.exchange) as folder, self.limits.work():
             self.sources.repository(spec.package.name).git.write_files(commit, Path(folder))
+            environment = self._for_tests(spec, Path(folder))
+            python = environment.venv.python
             _add_built_files(environment, Path(folder))
             variables = {**view.variables(python, settings.variables), "PWD": folder}
             invocation = Invocation(
                 ("bash", "-c", settings.test), Path(folder), variables, python, fresh=True
             )
             finished = self.sandbox.second_run(invocation, None)
-        stdout, stderr = (text.replace(f"{folder}/", "") for text in (finished.stdout, finished.stderr))
+        stdout, stderr = (
+            text.replace(f"{folder}/", "").replace(folder, ".") for text in (finished.stdout, finished.stderr)
+        )
         return replace(finished, stdout=stdout, stderr=stderr)
 
-    def _for_tests(self, spec: Spec) -> Environment:
-        """With the command's programs, and the package's extra for tests where it has one that installs."""
+    def _for_tests(self, spec: Spec, checkout: Path) -> Environment:
+        """With the command's programs, and what the project declares for its tests if that installs."""
         timed = self.revisions.environment(spec)
         assert spec.package and timed.package
         started = started_by(["bash", "-c", self.sources.settings.test], Path("/"))
@@ -72,13 +80,38 @@ class LocalTester:
             spec.surroundings, mode="resolve", requirements=(*names, *programs), pins=tuple(pins.values())
         )
         declared = timed.package.distribution.metadata.get_all("Provides-Extra") or []
-        for extras in dict.fromkeys([tuple(name for name in TEST_EXTRAS if name in declared), ()]):
+        own = (
+            tuple(name for name in FOR_TESTS if name in declared),
+            _requirements_for_tests(checkout, spec.package.name),
+        )
+        for extras, more in dict.fromkeys([own, ((), ())]):
             package = replace(spec.package, extras=tuple(sorted({*spec.package.extras, *extras})))
-            fuller = replace(spec, surroundings=surroundings, package=package, name=f"{spec.label} for tests")
+            wider = replace(surroundings, requirements=(*surroundings.requirements, *more))
+            fuller = replace(spec, surroundings=wider, package=package, name=f"{spec.label} for tests")
             self.revisions.overcome.add(fuller.id)
             with suppress(Untestable):
                 return self.revisions.environment(fuller)
         return timed
+
+
+def _requirements_for_tests(checkout: Path, package: str) -> tuple[str, ...]:
+    """Those on the index, from its dependency groups and its files of requirements."""
+    lines: list[str] = []
+    with suppress(OSError, ValueError, ExceptionGroup):
+        groups = tomllib.loads((checkout / "pyproject.toml").read_text("utf-8-sig")).get(
+            "dependency-groups", {}
+        )
+        lines += resolve_dependency_groups(groups, *(name for name in FOR_TESTS if name in groups))
+    for name in FOR_TESTS:
+        for pattern in (
+            f"{name}[-_]requirements.txt",
+            f"requirements[-_]{name}.txt",
+            f"requirements/{name}.txt",
+        ):
+            for file in checkout.glob(pattern):
+                lines += (line.partition(" #")[0] for line in file.read_text(errors="replace").splitlines())
+    wanted = parse_requirements(lines)
+    return tuple(str(each) for each in wanted if not each.url and canonicalize_name(each.name) != package)
 
 
 def _add_built_files(environment: Environment, checkout: Path) -> None:

@@ -57,7 +57,9 @@ def test_a_projects_table_makes_a_gate_that_says_where_to_look(world):
 @pytest.mark.parametrize(("wanted", "passed"), [(10, True), (30, False)])
 def test_an_undo_goes_through_the_projects_tests(world, wanted, passed):
     repo = world.repo()
-    repo.write({"check.py": f"import lib\nopen('made', 'w').close()\nassert lib.COST == {wanted}\n"})
+    world.index.wheel("helper", "1", "#")
+    repo.write({"pyproject.toml": pyproject() + '[dependency-groups]\ntest = ["helper"]\n'})
+    repo.write({"check.py": f"import helper, lib\nopen('made', 'w').close()\nassert lib.COST == {wanted}\n"})
     good, bad = repo.line(10, 30)
 
     done = world.bisect(good, bad, "--repo", repo.path, "--undo", "--test", "python check.py")
