@@ -28,12 +28,12 @@ def why_afresh(pairs: Sequence[Sequence[Spec]], context: Context) -> str:
     hint, metric, pair = max(
         ((*_widest(*map(colds.__getitem__, each)), each) for each in pairs), key=lambda it: it[0]
     )
-    saving, saved = _widest(measurer.first_run(pair[0]), colds[pair[0]])
+    later = [measurer.first_run(spec) for spec in pair]
+    saving, saved = _widest(later[0], colds[pair[0]], printed_first=True)
     least = max(LEAST_GAP, math.log1p(context.settings.min_effect))
-    if hint < least and saving < SAVING:
+    if hint < max(least, OUTWEIGHS * _widest(*later)[0]) and saving < SAVING:
         return ""
     metric = metric if hint >= least else saved
-    later = [measurer.first_run(spec) for spec in pair]
     printed = [name for name in (metric, _widest(*later)[1]) if all(name in run.readings for run in later)]
     warm = max(
         (search.estimate([spec.id for spec in pair], name, max(hint, least) / OUTWEIGHS) for name in printed),
@@ -54,10 +54,12 @@ def why_afresh(pairs: Sequence[Sequence[Spec]], context: Context) -> str:
     )
 
 
-def _widest(before: RunRecord, after: RunRecord) -> tuple[float, str]:
-    """The largest log ratio of a time or a rate, and its metric."""
+def _widest(before: RunRecord, after: RunRecord, *, printed_first: bool = False) -> tuple[float, str]:
+    """The largest log ratio of a time or a rate, and its metric. Wall time may yield to printed ones."""
     names = (name for name in before.readings.keys() & after.readings.keys() if name not in ("cpu", "memory"))
     costs = {name: (before.readings[name].cost, after.readings[name].cost) for name in names}
     usable = {name: pair for name, pair in costs.items() if min(pair) > 0 and max(pair) < math.inf}
     ratios = [(math.log(new / old), name) for name, (old, new) in usable.items()]
+    if printed_first and ratios[1:]:
+        ratios = [each for each in ratios if each[1] != "wall"]
     return max(ratios, default=(0, "wall"))

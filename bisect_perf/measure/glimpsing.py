@@ -15,7 +15,7 @@ from bisect_perf.measure.samples.journal import RunRecord
 from bisect_perf.search.sampler import PLAIN_RATIO, Run
 
 DOUBT = 0.05  # of the gap, in what a first run tells
-ALIKE = 1.5  # the ratio within which a revision is taken to run as an end does
+ALIKE = 1.5  # the ratio within which two runs are taken to do the same
 
 
 @dataclass
@@ -41,13 +41,8 @@ class Glimpsing:
 
     def _is_like_an_end(self, order: Sequence[str], ends: Sequence[str], metric: str) -> bool:
         """Source builds may lack the ends' compiled code, and then those are no measure."""
-        own, theirs = (
-            [_cost(self._colds[each], metric) for each in some if each in self._colds]
-            for some in (order, ends)
-        )
-        return len(theirs) == len(ends) and any(
-            0 < end / ALIKE < cost < end * ALIKE for cost in own for end in theirs
-        )
+        own, theirs = ([self._colds[each] for each in some if each in self._colds] for some in (order, ends))
+        return any(are_alike(run, end, metric) for run in own for end in theirs)
 
     def _cut_short(
         self, order: Sequence[str], around: Sequence[str], metric: str, *, again: bool
@@ -71,6 +66,13 @@ class Glimpsing:
                     self._cut[revision] = Run(high, cut_at=record.seconds, doubt=doubt)
                     self.taken_for[revision] = known[slow]
         return {each: self._cut[each] for each in order if each not in self._colds}
+
+
+def are_alike(first: RunRecord, second: RunRecord, metric: str) -> bool:
+    return (
+        first is second
+        or 0 < _cost(first, metric) / ALIKE < _cost(second, metric) < _cost(first, metric) * ALIKE
+    )
 
 
 def _plain_sides(colds: Mapping[str, RunRecord], metric: str) -> dict[str, Run]:

@@ -8,7 +8,7 @@ from bisect_perf.environments.spec import Spec
 from bisect_perf.errors import UserError
 from bisect_perf.faults import Fault
 from bisect_perf.measure.executors.plan import Executor, Normal, Plan
-from bisect_perf.measure.glimpsing import Glimpsing
+from bisect_perf.measure.glimpsing import Glimpsing, are_alike
 from bisect_perf.measure.revisions import Revisions
 from bisect_perf.measure.samples.book import Book
 from bisect_perf.measure.samples.cutting import (
@@ -119,7 +119,11 @@ class Measurer:
         may_take_turns: bool = False,
     ) -> list[Run]:
         ends = [end.id for end in self.ends]
-        glimpses = self._glimpsing.runs(order, ends, metrics[0]) if purpose in STEERING else {}
+        glimpses = (
+            self._glimpsing.runs(order, ends, metrics[0])
+            if purpose in STEERING and self._colds_tell(metrics[0])
+            else {}
+        )
         if not (wanted := [revision for revision in order if revision not in glimpses]):
             return [glimpses[revision] for revision in order]
         for revision in wanted:
@@ -165,6 +169,11 @@ class Measurer:
             ) and not first.is_a_suites:
                 known[revision] = list(self.book.finished[revision]) or [first]
         return known
+
+    def _colds_tell(self, metric: str) -> bool:
+        """Not where the state that a first run leaves spares later runs much of the work."""
+        pairs = [(self.cold_runs.get(end.id), self._first_runs.get(end.id)) for end in self.ends]
+        return all(cold and later and are_alike(cold, later, metric) for cold, later in pairs)
 
     def _glimpse(self, revision: str, metric: str, limit: float | None) -> RunRecord:
         """Its first run, which with a limit may be cut. Then it has had none."""

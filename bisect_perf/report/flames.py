@@ -9,6 +9,7 @@ from bisect_perf.report.quantities import quantity
 from bisect_perf.report.text import one_line
 from bisect_perf.result import Explanation, Frame
 
+THINNEST = 1  # percent; a few samples differ by chance
 MOST_FRAMES, DEEPEST = 1000, 60  # that are drawn
 
 
@@ -44,7 +45,7 @@ def boxes(explanation: Explanation, *, slow_side: int) -> list[Box]:
         for at in sorted(children[parent], key=lambda each: -frames[each].amounts[slow_side]):
             frame = frames[at]
             slow, quick = frame.amounts[slow_side], frame.amounts[1 - slow_side]
-            if (width := min(room, 100 * slow / whole)) >= 0.2 and depth < DEEPEST:
+            if (width := min(room, 100 * slow / whole)) >= THINNEST and depth < DEEPEST:
                 old, new = (quantity(amount, unit) for amount in frame.amounts)
                 title = one_line(f"{frame.function} in {frame.file}: {old} → {new}", 300)
                 grown = round(100 * min(max(1 - quick / slow, 0), 1))

@@ -147,9 +147,14 @@ class Measurements:
                         marks[point.revision] = "range ends" if in_range and word == found else word
         return marks
 
-    @staticmethod
-    def _arrives(step: Culprit, stage: Stage, revision: Revision) -> bool:
+    def _arrives(self, step: Culprit, stage: Stage, revision: Revision) -> bool:
         if revision.id == step.after:
             return True
+        if stage.kind == "packages":  # the first set of pins in which its package has moved
+            mixtures = [self.revision(at.revision) for at in sorted(stage.curve, key=lambda at: at.position)]
+            moved = (
+                each for each in mixtures if each.pins.get(step.package) != mixtures[0].pins.get(step.package)
+            )
+            return next(moved, None) is revision
         same_releases = stage.kind == "releases" and stage.package in ("", step.package)
         return same_releases and step.releases is not None and step.releases[1] == revision.version

@@ -106,6 +106,7 @@ def test_a_print_that_names_its_unit_is_left_alone():
             "def f():\n    t = time.time()\n    work()\n    return 1, time.time() - t\nassert f()[0] == 1",
             ".w.",
         ),
+        ("t = time.time()\nfor _ in 1, 2:\n    work()\n    took = time.time() - t", ".w.w."),
         ("timeit.timeit(work, number=2) / 2", ".ww."),
         ("def now(): return time.time()\nt = now(); work(); now() - t", "w"),  # it may be either end
     ],
