@@ -46,6 +46,7 @@ def stopping_before_the_work(tmp_path, monkeypatch):
         monkeypatch.setattr(f"bisect_perf.{name}", begin)
     for name in ("repro.py", "bench.py", "issue.md"):
         (tmp_path / name).write_text("pass\n")
+    (tmp_path / "pyproject.toml").write_text('[tool.perf-bisect]\nworkload = "bench.py"\n')  # as in the guide
 
 
 def test_the_headline_commands_are_among_them():
