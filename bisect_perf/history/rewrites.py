@@ -12,8 +12,11 @@ MUCH = 1 / 3  # of the lines that the commit changed
 _SAYS_SOMETHING = re.compile(rb"(?!#|//).*\w")
 
 
-def rewriting(git: Git, parent: str, commit: str, tip: str) -> list[str]:
-    """Those that bring back lines that it removed come first, then those that remove many that it added."""
+def rewriting(git: Git, parent: str, commit: str, tip: str, guilty_at: str = "") -> list[str]:
+    """Those that bring back lines that it removed come first, then those that remove many that it added.
+
+    `guilty_at` is a later commit at which undoing it restored the speed. Only what stood there can matter.
+    """
     paths = git.run("diff-tree", "-r", "-z", "--name-only", parent, commit, *ONLY_CODE).split("\0")[:-1][
         :MOST_FILES
     ]
@@ -24,8 +27,8 @@ def rewriting(git: Git, parent: str, commit: str, tip: str) -> list[str]:
     edits = [edit for edit in git.edits(later) if edit.path in paths]
     if not edits:
         return []
-    before, after = (git.tree(each)[0] for each in (parent, commit))
-    blobs = [tree.get(path, "") for path in paths for tree in (before, after)]
+    before, after, standing = (git.tree(each)[0] for each in (parent, commit, guilty_at or commit))
+    blobs = [tree.get(path, "") for path in paths for tree in (before, after, standing)]
     sizes = git.sizes(
         [blob for blob in dict.fromkeys([*blobs, *(b for e in edits for b in (e.old, e.new))]) if blob]
     )
@@ -39,6 +42,10 @@ def rewriting(git: Git, parent: str, commit: str, tip: str) -> list[str]:
 
     added = {path: lines(after.get(path, "")) - lines(before.get(path, "")) for path in paths}
     removed = {path: lines(before.get(path, "")) - lines(after.get(path, "")) for path in paths}
+    for path in paths:
+        if standing.get(path) in contents:  # else it has moved, or is too large
+            added[path] &= lines(standing[path])
+            removed[path] -= lines(standing[path])
     gone, back = defaultdict[str, int](int), defaultdict[str, int](int)
     for edit in edits:
         if all(blob in contents or not blob.strip("0") for blob in (edit.old, edit.new)):

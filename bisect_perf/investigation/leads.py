@@ -32,6 +32,7 @@ class Commits:
     hashes: Sequence[str]
     span: tuple[str, str]  # the two that were compared
     missing: bool = False  # they are on the older end's own branch: the step comes from lacking them
+    guilty_at: str = ""  # a later commit, at which undoing them restored the speed
 
     @property
     def repository(self) -> Repository:

@@ -48,3 +48,17 @@ def test_a_revert_is_found_whatever_its_subject_and_an_unrelated_edit_is_not(rep
     revert = repo.commit(files={"a.py": f"slow = False\n{BODY}later = 1\n"})
 
     assert rewriting(Git(repo.path / ".git"), parent, commit, repo.commit()) == [revert]
+
+
+def test_where_an_undo_restored_the_speed_only_rewrites_of_the_lines_that_it_took_out_count(repo):
+    git = Git(repo.path / ".git")
+    parent = repo.commit(files={"a.py": f"slow = False\n{BODY}version = 1\n"})
+    commit = repo.commit(files={"a.py": f"slow = True\n{BODY}version = 2\n"})
+    harmless = repo.commit(files={"a.py": f"slow = True\n{BODY}version = 3\n"})
+    revert = repo.commit(files={"a.py": f"slow = False\n{BODY}version = 3\n"})
+    again = repo.commit(files={"a.py": f"slow = True\n{BODY}version = 3\n"})
+    moved = repo.commit(files={"a.py": None, "b.py": f"slow = True\n{BODY}version = 3\n"})
+
+    assert rewriting(git, parent, commit, again) == [revert, harmless]
+    assert rewriting(git, parent, commit, again, guilty_at=again) == [revert]
+    assert rewriting(git, parent, commit, moved, guilty_at=moved)[0] == revert

@@ -27,6 +27,7 @@ class Guess:
     parent: str
     commit: str
     undo: Sequence[Spec] = ()  # without it and with it, where that made the difference
+    guilty_at: str = ""  # the later commit that it was taken out of for that
 
 
 class Guesser:
@@ -94,7 +95,7 @@ class Guesser:
             for parent in self._repository.git.parents(commit):  # a root has none
                 undone = self.rewound.without(parent, commit, "without", commit)
                 if restores := self._restores(undone):
-                    yield Guess(parent, commit, (undone, self.rewound.base))
+                    yield Guess(parent, commit, (undone, self.rewound.base), self._newer)
                 elif restores is not None:
                     self.hints = {**self.hints, commit: CLEARED * self.hints.get(commit, 0)}
                     most_in_vain -= 1

@@ -91,7 +91,7 @@ def without_building(lead: Lead, guesser: Guesser | None, trail: Trail) -> Itera
 
 def _against_its_parent(lead: Lead, line: CommitLine, guess: Guess, trail: Trail) -> Iterator[Lead]:
     ends = {commit: line.at(commit) for commit in (guess.parent, guess.commit)}
-    search = Searching(_history(lead, line, ends, {}, trail), lead, trail)
+    search = Searching(_history(lead, line, ends, {}, trail, guilty_at=guess.guilty_at), lead, trail)
     return search.leads(f"Timing {guess.commit[:8]} against its parent")
 
 
@@ -141,13 +141,15 @@ def _history(
     hints: Mapping[str, float],
     trail: Trail,
     accepts: Callable[[Lead], bool] = lambda step: True,
+    guilty_at: str = "",
 ) -> History:
     with trail.context.observer.busy("Reading the history"):
         between = CommitRange(line, ends, hints)
 
     def attribute(pair: Lead, step: Step) -> Lead | None:
         before, after, *hashes = (between.hashes[each] for each in (*step.span.pair, *step.suspects))
-        pair = replace(pair, holds="commit", commits=Commits(line, hashes, (before, after), step.missing))
+        commits = Commits(line, hashes, (before, after), step.missing, guilty_at)
+        pair = replace(pair, holds="commit", commits=commits)
         if line.rewound_from:
             has_newer_binaries = pair.after.has_extensions and line.repository.changing_more_than_python(
                 after, line.rewound_from

@@ -23,7 +23,7 @@ def taken_back(lead: Lead, trail: Trail) -> tuple[str, str] | None:
     if not commits or commits.missing or commits.submodule or not (last := _last_commit(lead)):
         return None
     git, level = commits.repository.git, abs(math.log(lead.ratio))
-    if not (rewrites := rewriting(git, *commits.span, last)[:MOST_LOOKED_AT]):
+    if not (rewrites := rewriting(git, *commits.span, last, commits.guilty_at)[:MOST_LOOKED_AT]):
         return None
     with suppress(Untestable):
         before, after = trail.context.revisions.trusted(lead.specs)

@@ -12,7 +12,7 @@ EVIDENT, CLOSED = 1.5, 2.0  # standard errors by which a rest is there; by which
 LARGE_REST = 1 / 3  # of the gap
 # After each step, a large rest gets 300 s of runs, within these counts, and about two more searches' builds.
 FURTHER_SECONDS, FURTHER_RUNS, FURTHER_BUILDS = 300, (200, 600), 24
-# A smaller one gets what the first step took, or at least this.
+# A smaller one, or steps that exceed the gap, get what the first step took, or at least this.
 LEAST_RUNS, LEAST_SECONDS = 48, 60
 # On a rest that seems to be nothing: these, or a small part of what the first step took.
 CHECKING_RUNS, CHECKING_SECONDS = 8, 10
@@ -83,7 +83,7 @@ class Ledger:
             return True
         self._mark = self._mark or self._so_far()
         spent, first, (size, error) = self._since(self._mark), self._first_took, self.rest
-        if abs(size) + error / 2 >= LARGE_REST * self._levels.rise(*self._ends)[0]:
+        if size + error / 2 >= LARGE_REST * self._levels.rise(*self._ends)[0]:
             affordable = FURTHER_SECONDS / (self._state.sampler.run_seconds() + 1e-6)
             most_runs = min(max(affordable, FURTHER_RUNS[0]), FURTHER_RUNS[1])
             return spent.runs < most_runs and spent.builds <= FURTHER_BUILDS
