@@ -74,6 +74,15 @@ class Case:
                 trail.enter(culprit)
         return trail
 
+    def seems_held(self, metric: str) -> bool:
+        """Whether the culprits' estimates, with a verdict or without, make up most of that metric's gap."""
+        assert self.gap
+        effects = (each.effects[metric].estimate.ratio for each in self.culprits if metric in each.effects)
+        return 2 * abs(sum(map(math.log, effects))) > math.log(self.gap.judgements[metric].estimate.ratio)
+
+    def is_hidden_by_noise(self, metric: str) -> bool:
+        return self.seems_held(metric) and all(each.is_unclear_on(metric) for each in self.culprits)
+
     def is_explained(self, metric: str) -> bool:
         """By other metrics' culprits, as the runs so far show. A whole process always has more to it."""
         trail = self.new_trail(metric)

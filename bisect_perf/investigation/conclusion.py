@@ -162,6 +162,8 @@ def _remark(
         if name in case.trails and not stopped:
             creeps = any(search.creeps() for search in case.trails[name].searches)
             notes.add(f"{what}, {'gradually' if creeps else 'but no step in it was confirmed'}.")
+        elif case.is_hidden_by_noise(name):
+            notes.advise(f"{what}, perhaps for the same reason. To find out:", {"--metric": name})
         elif culprits and all(name in each.effects for each in culprits):
             notes.advise(f"{what}, for another reason. To find it:", {"--metric": name})
         else:

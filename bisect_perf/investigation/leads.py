@@ -121,3 +121,6 @@ class Proven:
     effects: dict[str, Judgement] = field(default_factory=dict)  # on every metric, newer over older
     explanation: Explanation | None = None
     remedy: Remedy | None = None
+
+    def is_unclear_on(self, metric: str) -> bool:
+        return metric not in self.effects or self.effects[metric].verdict == "unclear"

@@ -71,7 +71,10 @@ def min_effects(
 
 
 def worst_first(judgements: Mapping[str, Judgement], readings: Mapping[str, Reading]) -> list[str]:
-    """The metrics that got worse. Those that only echo a printed one, or are slight, come last."""
+    """The metrics that got worse. Those that only echo a printed one, or are slight, come last.
+
+    The user printed what they care about, so memory leads a printed speed only where it grew far more.
+    """
     moved = [name for name, each in judgements.items() if each.verdict in ("slower", "faster")]
     worse = [name for name in moved if judgements[name].verdict == "slower"]
     if "wall" in worse and any(readings[name].is_fitted for name in moved if name in readings):
@@ -84,11 +87,13 @@ def worst_first(judgements: Mapping[str, Judgement], readings: Mapping[str, Read
         grown = readings[name].value * (judgements[name].estimate.ratio - 1) if is_size(name) else math.inf
         return grown < SLIGHT_BYTES and readings[name].unit == "B"
 
+    def echoes(name: str, printed: str) -> bool:
+        own, theirs = (math.log(judgements[each].estimate.ratio) for each in (name, printed))
+        return is_size(printed) == is_size(name) or (is_size(name) and own < 2 * theirs)
+
     def yields(name: str) -> bool:
         printed = (other for other in worse if other not in BUILT_IN and not is_slight(other))
-        return is_slight(name) or (
-            name in BUILT_IN and any(is_size(other) == is_size(name) for other in printed)
-        )
+        return is_slight(name) or (name in BUILT_IN and any(echoes(name, other) for other in printed))
 
     return sorted(worse, key=lambda name: (yields(name), -judgements[name].estimate.ratio, name))
 

@@ -1,6 +1,5 @@
 """Tracing each metric that got worse. A culprit is followed up and written out before going on."""
 
-import math
 from contextlib import suppress
 
 from bisect_perf.investigation.case import Case
@@ -44,14 +43,7 @@ def has_open_doubts(case: Case) -> bool:
     assert case.gap
     hasty, standing = case.gap.judgements, case.judgements
     doubted = (name for name in hasty if hasty[name] != standing[name])
-    return any(
-        name in case.gap.asked or not _seems_held(name, hasty[name].estimate.ratio, case) for name in doubted
-    )
-
-
-def _seems_held(metric: str, ratio: float, case: Case) -> bool:
-    effects = (each.effects[metric].estimate.ratio for each in case.culprits if metric in each.effects)
-    return 2 * abs(sum(map(math.log, effects))) > math.log(ratio)
+    return any(name in case.gap.asked or not case.seems_held(name) for name in doubted)
 
 
 def look_at_today(case: Case) -> None:
@@ -62,6 +54,12 @@ def look_at_today(case: Case) -> None:
 
 
 def _pending(case: Case) -> list[str]:
+    """Where noise hides whether a culprit holds a metric's gap, a search would only lead there again."""
+    is_thorough = case.context.settings.thorough
+    return [name for name in _unexplained(case) if is_thorough or not case.is_hidden_by_noise(name)]
+
+
+def _unexplained(case: Case) -> list[str]:
     """The worst first. After it, wall time and memory get a search only if they grew a good deal."""
     assert case.gap
     judgements, worse = case.gap.judgements, case.gap.worse
@@ -124,10 +122,12 @@ def _news(proven: Proven, trail: Trail) -> str:
 
 
 def _try_other_metrics(culprit: Proven, case: Case) -> None:
-    """A suite's runs hold only the benchmark that was searched, so the others need runs of their own."""
+    """Its test settled one metric. A suite's runs hold no other, and small effects need more runs."""
     assert case.gap and case.ends
     context, judgements, seeking = case.context, case.gap.judgements, case.ends.seeking
-    ratios = {name: judgements[name].estimate.ratio for name in _pending(case) if name not in culprit.effects}
+    ratios = {
+        name: judgements[name].estimate.ratio for name in _unexplained(case) if culprit.is_unclear_on(name)
+    }
     if not ratios or culprit.lead.metric != next(reversed(case.trails)):
         return
     context.observer.stage(f"Trying the other metrics that got worse on {culprit.lead.after.spec.label}")

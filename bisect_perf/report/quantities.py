@@ -30,7 +30,7 @@ def number(value: float) -> str:
 def scale(value: float, unit: str) -> tuple[float, str]:
     """The divisor and the unit in which values of this size read best."""
     scales = _SCALES.get(unit, [(1.0, one_line(unit, 24))])
-    return next((pair for pair in scales if abs(value) >= pair[0] or not value), scales[-1])
+    return next((pair for pair in scales if (abs(value) or 1) >= pair[0]), scales[-1])
 
 
 def quantity(value: float, unit: str) -> str:

@@ -1,5 +1,7 @@
 """Several metrics that got worse, over 24 commits."""
 
+import random
+
 import pytest
 
 from bisect_perf.metrics import Reading
@@ -61,6 +63,19 @@ def test_a_metric_that_a_culprit_explains_only_in_part_is_searched_too(bisect):
 def test_memory_gets_a_search_where_it_grew_by_half(bisect, fakes, ratio, culprits):
     assert bisect({"a": step(5, 4), "memory": lambda n: 2**30 * step(12, ratio)(n)}) == culprits
     assert any("--metric memory" in each.command for each in fakes.notes.advice) == (ratio < 1.5)
+
+
+@pytest.mark.parametrize(("ratio", "leader"), [(2.2, "a"), (5, "memory")])
+def test_memory_leads_a_printed_time_only_where_it_grew_far_more(bisect, ratio, leader):
+    assert bisect({"a": step(5, 2), "memory": lambda n: 2**30 * step(5, ratio)(n)}) == [(5, leader)]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_culprits_small_effect_on_a_noisy_metric_starts_no_second_search(bisect, fakes, seed):
+    chance = random.Random(seed)
+
+    assert bisect({"a": step(5, 4), "b": lambda n: step(5, 1.1)(n) * chance.gauss(1, 0.04)}) == [(5, "a")]
+    assert not any(text.startswith("b also got worse") for text, _ in fakes.shown)
 
 
 def test_wall_time_that_follows_a_printed_metric_costs_no_further_run(bisect, fakes):

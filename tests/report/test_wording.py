@@ -137,6 +137,7 @@ def test_commands_are_never_broken_across_lines(terminal):
         (0.0015031, "s", "1.50 ms"),
         (3.1e-6, "s", "3.10 µs"),
         (0, "s", "0 s"),
+        (0, "B", "0 B"),
         (9.999, "s", "10.0 s"),
         (5 * 2**20, "B", "5.00 MiB"),
         (1204551.2, "URLs/s", "1,204,551 URLs/s"),

@@ -81,10 +81,11 @@ class Guesser:
         likeliest = self._likeliest(LAST_RESORT)[:MOST_SUSPECTS] if self._may_be_shipped else []
         return self._undone_alone(sorted(likeliest, key=self._commits.index), MOST_SUSPECTS)
 
-    def tried(self, guess: Guess) -> None:
-        """It has been timed against its parent, so it is guessed no more."""
+    def tried(self, guess: Guess, *, is_guilty: bool) -> None:
+        """It is guessed no more. A search for the rest has to find a guilty one again, so it starts there."""
         self._tried.add(guess.commit)
-        self.hints = {other: chance for other, chance in self.hints.items() if other != guess.commit}
+        own = LIKELY if is_guilty else 0
+        self.hints = {other: (1 - own) * chance for other, chance in self.hints.items()} | {guess.commit: own}
 
     def _likeliest(self, least_chance: float) -> list[str]:
         ranked = sorted(self.hints, key=lambda commit: -self.hints[commit])

@@ -62,9 +62,8 @@ def by_building_guesses(
         trail.context.revisions.foresee(list(ends.values()))
         if not all(map(trail.is_testable, ends.values())):
             return
-        guesser.tried(guess)
         named = len(trail.named_within(lead))
-        yield from _against_its_parent(lead, line, guess, trail)
+        yield from _against_its_parent(lead, line, guess, guesser, trail)
         wrong += len(trail.named_within(lead)) == named
         if wrong == MOST_WRONG:
             return
@@ -76,8 +75,7 @@ def without_building(lead: Lead, guesser: Guesser | None, trail: Trail) -> Itera
         return
     line = guesser.rewound
     for guess in guesser.by_rewinding():
-        guesser.tried(guess)
-        yield from _against_its_parent(lead, line, guess, trail)
+        yield from _against_its_parent(lead, line, guess, guesser, trail)
     if trail.named_within(lead):
         return
     for guess in guesser.last_resorts():
@@ -89,10 +87,14 @@ def without_building(lead: Lead, guesser: Guesser | None, trail: Trail) -> Itera
         )
 
 
-def _against_its_parent(lead: Lead, line: CommitLine, guess: Guess, trail: Trail) -> Iterator[Lead]:
+def _against_its_parent(
+    lead: Lead, line: CommitLine, guess: Guess, guesser: Guesser, trail: Trail
+) -> Iterator[Lead]:
     ends = {commit: line.at(commit) for commit in (guess.parent, guess.commit)}
     search = Searching(_history(lead, line, ends, {}, trail, guilty_at=guess.guilty_at), lead, trail)
-    return search.leads(f"Timing {guess.commit[:8]} against its parent")
+    named = len(trail.named_within(lead))
+    yield from search.leads(f"Timing {guess.commit[:8]} against its parent")
+    guesser.tried(guess, is_guilty=len(trail.named_within(lead)) > named)
 
 
 def search_commits(

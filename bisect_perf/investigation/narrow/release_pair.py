@@ -77,6 +77,8 @@ def _in_the_repository(pair: Lead, itself: Lead, trail: Trail) -> Iterator[Lead]
         return
     if guesser:
         yield from by_building_guesses(pair, line, guesser, trail)
+        if not trail.has_room(pair):
+            return
     context.observer.stage(f"Building {pair.package} {' and '.join(map(str, versions_of(pair)))} from source")
     ends = [_built(pair, side, tag, trail) for side, tag in enumerate(tags)]
     if itself.kind == "packaging" and line.repository.native_sources(trail.slow_side(*_hashes(ends))):

@@ -176,7 +176,8 @@ class StepFinder:
         elif passing := self._passing_around(task):
             self._set_aside(passing, span)
         elif len(built) > 2:
-            self._measure(built, self._levels.rise(built[0], built[len(built) // 2])[1])
+            halves = [built[0], built[len(built) // 2], built[-1]]
+            self._measure(halves, self._levels.rise(*halves[:2])[1])
         elif doubtful := self._doubtful_end(task):
             self._measure(doubtful)
         elif (
