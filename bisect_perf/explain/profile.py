@@ -18,6 +18,7 @@ from bisect_perf.explain.ranking import LEAST_SECONDS, Aim, likeliest_first, ran
 from bisect_perf.explain.stacks import Stacks, amounts_of, busiest_line, flame, growth_by_code, stacks_of
 from bisect_perf.observer import log
 from bisect_perf.result import Frame, FunctionGrowth
+from bisect_perf.sandbox.inside.pace import TICK
 from bisect_perf.sandbox.invocation import Invocation
 
 SHORTEST_LIMIT, LONGEST_LIMIT = 20, 300  # seconds for the quick side
@@ -49,6 +50,7 @@ class Pair:
     aim: Aim
     folder: Path  # in which runs may write
     own_files: Mapping[str, str] = field(default_factory=dict)  # the workload's text
+    skips_set_up: bool = False  # the script has a timed part, and the metric is a speed that it prints
     kept: dict[str, "tuple[list[_Trace], list[_Trace]]"] = field(default_factory=dict)  # by kind
 
     @property
@@ -164,6 +166,8 @@ def _of_time(pair: Pair, change: Change | None, kind: ProfileKind) -> Difference
         "Time in each function with all that it calls, under cProfile, which inflates small calls."
         " Python's own functions count for their callers. Callers that only pass it on are left out."
     )
+    if pair.skips_set_up:
+        note += " It begins where the script starts its clock."
     if tangled := old[0].times.tangled or new[0].times.tangled:
         note += " The workload starts threads, whose times this Python's profiler can mix up."
     if stopped := [each.limit for each in (old[0], new[0]) if not each.times.finished]:
@@ -206,7 +210,12 @@ def _with_lines(
 
 def _trace(invocation: Invocation, pair: Pair, kind: ProfileKind, limit: int) -> _Trace:
     with tempfile.TemporaryDirectory(dir=pair.folder) as folder:
-        settings = {"": folder, "_KIND": kind, "_SECONDS": str(limit)}
+        settings = {
+            "": folder,
+            "_KIND": kind,
+            "_SECONDS": str(limit),
+            "_TICK": TICK if pair.skips_set_up else "",
+        }
         variables = {f"PERF_BISECT_PROFILE{name}": value for name, value in settings.items()}
         began = time.monotonic()
         status = pair.run(invocation.hooked(Path(profiler.__file__).parent, variables), limit * 1.25 + 10)

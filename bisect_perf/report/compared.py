@@ -122,7 +122,9 @@ def _side_verdict(data: Measurements, rows: Sequence[Comparison]) -> list[Span]:
     if row.verdict in ("slower", "faster"):
         line = [f" {steps.claim(row, metric).split()[0]} ", *steps.size(data, row, metric)]
     else:
-        words = "is the same" if row.verdict == "same" else "shows no clear difference"
+        words = "is the same"
+        if row.verdict == "unclear":
+            words = "shows no clear difference" if row.interval[0] <= 1 <= row.interval[1] else "may differ"
         sure = steps.certainty(data, row, as_change=False)
         line = [f" {words} ({quantities.factor(row.ratio)}×, {sure})"]
     line += [" in ", Code(quantities.metric_name(row.metric))]

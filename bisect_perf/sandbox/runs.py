@@ -146,7 +146,7 @@ class Sandbox:
         if not finished.timed_out:  # several processes may have compiled at once
             compiling = min(sum(map(float, seen.of("compiling"))), 0.9 * finished.wall)
             finished = replace(finished, wall=finished.wall - compiling)
-        if seen.has_only_failures:
+        if seen.has_hidden_failure:
             finished = self._with_hidden_failure(finished, seen)
         works = not (finished.crashed or finished.timed_out or finished.out_of_memory)
         if works:

@@ -42,8 +42,12 @@ class Seen:
         return "" if self.ran_in_environment else min(self.of("prefix"), default="")
 
     @property
-    def has_only_failures(self) -> bool:
-        """Some Python failed, and none that loaded the package did better. A pipe hides that."""
+    def has_hidden_failure(self) -> bool:
+        """All Pythons that loaded the package failed, or one of a shell's commands crashed at every try."""
+        crashed, commands = self.of("crashed"), [text.partition(" ") for text in self.of("command")]
+        surviving = {words for pid, _, words in commands if pid not in crashed}
+        if any(words not in surviving for _, _, words in commands):
+            return True
         return bool(self.of("failed")) and self.of("user") <= self.of("failed")
 
     def loads(self, package: Installed) -> bool:

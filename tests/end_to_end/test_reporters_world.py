@@ -80,6 +80,27 @@ def test_a_pipe_does_not_hide_that_the_package_crashed(world):
     assert outcome.failed_with(1, "1.0 (--good)", "too old")
 
 
+def test_a_shell_does_not_hide_that_a_client_crashed_beside_the_package(world):
+    world.index.releases(STEP)
+    world.write("repro.sh", "python -c 'import lib'\ntime python -c 'raise KeyError(404)'\necho done\n")
+
+    outcome = world.bisect("1.0", "2.0", "--package", "lib", workload=("repro.sh",))
+
+    assert outcome.failed_with(1, "1.0 (--good)", "KeyError: 404")
+
+
+def test_a_crash_that_a_shell_retries_or_a_python_expects_is_none(world):
+    world.index.releases(STEP)
+    world.write("ready.py", "import sys\nassert sys.stdin.read() == '2\\n'")
+    world.write("probe.py", "import subprocess\nsubprocess.run(['python', '-c', 'import absent'])")
+    retries = "for n in 1 2; do echo $n | python ready.py; done"
+    world.write("repro.sh", f"{retries} 2> /dev/null\npython probe.py 2> /dev/null\npython repro.py\n")
+
+    outcome = world.bisect("1.0", "2.0", "--releases-only", "--package", "lib", workload=("repro.sh",))
+
+    assert outcome.status == 0
+
+
 def test_ends_on_different_devices_are_not_searched(world):
     torch = """
         from types import SimpleNamespace as N

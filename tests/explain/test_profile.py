@@ -9,6 +9,7 @@ from bisect_perf.explain import native, profile
 from bisect_perf.explain.calls import Place
 from bisect_perf.explain.change import Change
 from bisect_perf.explain.ranking import Aim
+from bisect_perf.sandbox.inside.pace import TICK
 from bisect_perf.sandbox.invocation import Invocation
 from bisect_perf.sandbox.runner import Runner
 
@@ -67,8 +68,9 @@ def profile_difference(tmp_path):
 
     with closing(Runner(str(tmp_path))) as runner:
 
-        def difference(before, after, change, run_seconds, direction=1, of_memory=False):
-            pair = profile.Pair(before, after, run, run_seconds, Aim(direction), tmp_path)
+        def difference(before, after, change, run_seconds, direction=1, of_memory=False, timed=False):
+            aim = Aim(direction, without_imports=timed)
+            pair = profile.Pair(before, after, run, run_seconds, aim, tmp_path, skips_set_up=timed)
             made = profile.profile_difference(pair, change, of_memory=of_memory)
             return list(made.rows), made.note
 
@@ -144,3 +146,22 @@ def test_native_samples_go_to_the_innermost_frame_of_the_package():
     )
     expected = {Place("libw.so", "sort<float>"): 30, Place("eval.cpp", "w::eval"): 5}
     assert native.count_samples(stacks) == expected
+
+
+def test_a_printed_time_is_explained_by_its_timed_part_and_not_by_the_set_up(side, profile_difference):
+    library = """
+import time
+def compile_kernels():
+    time.sleep(4 * {seconds})
+def walk(depth):
+    return visit(depth)
+def visit(depth):
+    return walk(depth - 1) if depth else time.sleep({seconds})
+"""
+    script = ["-c", f"import sys, widgets; widgets.compile_kernels(); sys.{TICK}(); widgets.walk(3)"]
+    before, after = (side(seconds, script, library=library) for seconds in (0.01, 0.25))
+
+    rows, note = profile_difference(before, after, None, 0.1, timed=True)
+
+    assert rows[0].function == "visit" and "compile_kernels" not in [row.function for row in rows]
+    assert "starts its clock" in note

@@ -60,6 +60,10 @@ class LocalProfiler:
             return None if finished.timed_out else 0 if finished.status == usual.status else finished.status
 
         aim = Aim(1 if lead.ratio > 1 else -1, metric not in BUILT_IN and "import" not in metric.lower())
+        is_printed_speed = metric not in BUILT_IN and all(each and each.kind != "size" for each in known)
+        skips_set_up = is_printed_speed and all(
+            self.measurer.first_run(spec).habits.can_hold for spec in lead.specs
+        )
         with executor.observer.busy("Profiling"), executor.cache.timing():
             before, after = (
                 executor.invocation(each, Request([metric], calls), usual)
@@ -67,5 +71,6 @@ class LocalProfiler:
             )
             folder, files = executor.sandbox.view.exchange, executor.workload.stored().files
             yield self._pairs.setdefault(
-                (*lead.pair, metric), Pair(before, after, run, usual.seconds, aim, folder, files)
+                (*lead.pair, metric),
+                Pair(before, after, run, usual.seconds, aim, folder, files, skips_set_up),
             )

@@ -12,6 +12,7 @@ from bisect_perf.search.stats.experiment import ROUNDS, Experiment
 
 FALSE_ALARM = 0.01  # of calling any metric slower that is not
 FALSE_START = 0.01  # per look, of a tentative "slower"
+MISSED_SPEEDUP = 0.1  # times the looks, of "same" for what is faster by the minimum effect
 PLAIN_GAP = math.log(1.2)  # from which the first few runs give one
 SUSPICIOUS = 0.2  # the p at which the ends' other metrics get further looks
 MANY_METRICS = 10  # from which the ends, like sides, get only so many seconds
@@ -24,11 +25,11 @@ class Goal:
     most_looks: int
     decisive: tuple[Verdict, ...]  # once a metric has such a verdict...
     further_looks: int  # ...the unclear ones get only so many more
-    missed_speedup: float = SAME_ERROR  # per look, of "same" for what is faster by the minimum effect
+    minds_speedups: bool = True  # or else "same" needs ever less proof that a side is not a little faster
     only_slower: bool = False  # a metric that is shown not to be slower needs no verdict
 
 
-ENDS = Goal("ends", len(ROUNDS), ("slower",), 2, missed_speedup=0.1)
+ENDS = Goal("ends", len(ROUNDS), ("slower",), 2, minds_speedups=False)
 SIDES = Goal("compare", 9, ("slower", "faster"), 2)  # 222 runs of each side
 GATE = Goal("compare", 9, ("slower",), 0, only_slower=True)
 
@@ -79,7 +80,8 @@ class SideBySide:
         evidence, estimate = experiment.evidence(metric, side), experiment.estimate(metric, side)
         verdict: Verdict = "unclear"
         if experiment.looks:
-            verdict = evidence.verdict(least, experiment.error_for(metric), self._goal.missed_speedup)
+            missed = SAME_ERROR if self._goal.minds_speedups else MISSED_SPEEDUP * experiment.looks
+            verdict = evidence.verdict(least, experiment.error_for(metric), missed)
         if verdict != "unclear" or not self._is_hasty:
             return Judgement(verdict, estimate)
         if experiment.looks:

@@ -21,8 +21,9 @@ if TYPE_CHECKING:
     from types import CodeType, FrameType
     from typing import Any
 
-FOLDER, KIND, SECONDS = (
-    os.environ.get(f"PERF_BISECT_PROFILE{name}", "") for name in ("", "_KIND", "_SECONDS")
+# TICK names the function in `sys` that the workload calls as its timed part begins, if that alone counts.
+FOLDER, KIND, SECONDS, TICK = (
+    os.environ.get(f"PERF_BISECT_PROFILE{name}", "") for name in ("", "_KIND", "_SECONDS", "_TICK")
 )
 DEADLINE = time.monotonic() + float(SECONDS or 0)
 SAMPLE_SECONDS, LOOK_SECONDS = 0.002, 0.05  # the second is for memory, and for the deadline alone
@@ -32,6 +33,7 @@ NEW_PEAK = 1.3  # times the last, at which memory is listed again
 profilers: list[_lsprof.Profiler] = []
 stacks: dict[object, float] = {}  # seconds or bytes, by files and lines from the inside
 opened: set[str] = set()
+timed_part: list[tuple[CodeType, float, _lsprof.Profiler]] = []  # where and when it began
 last_sample, peak, is_busy = time.perf_counter(), 0, False
 
 
@@ -39,6 +41,31 @@ def start() -> None:
     profiler = _lsprof.Profiler()
     profilers.append(profiler)
     profiler.enable()
+
+
+def tick() -> None:
+    """The set-up has run at full speed, and is forgotten."""
+    global last_sample
+    if not timed_part and _thread.get_ident() == main_thread and os.getpid() == os.getpgrp():
+        stacks.clear()
+        last_sample, profiler = time.perf_counter(), _lsprof.Profiler()
+        timed_part.append((sys._getframe(1).f_code, last_sample, profiler))
+        profilers.append(profiler)
+        profiler.enable()
+
+
+def place(code: CodeType | str) -> list[object]:
+    return ["", 0, code] if isinstance(code, str) else [code.co_filename, code.co_firstlineno, code.co_name]
+
+
+def row_of_the_timed_part(code: CodeType, seconds: float, entries: list[Any]) -> list[object]:
+    """The profiler began within this code, so it has seen no call of it, and none as coming from it."""
+    unclaimed = {entry.code: [entry.callcount, entry.totaltime] for entry in entries}
+    for call in (call for entry in entries for call in entry.calls or []):
+        unclaimed[call.code][0] -= call.callcount
+        unclaimed[call.code][1] -= call.totaltime
+    callees = [[place(each), max(spent, 0)] for each, (calls, spent) in unclaimed.items() if calls > 0]
+    return [place(code), max(0, seconds - sum(entry.inlinetime for entry in entries)), seconds, callees]
 
 
 def start_in_new_threads() -> None:
@@ -117,18 +144,13 @@ def imported_files() -> list[str]:
 
 def write(finished: bool = True) -> None:
     _signal.setitimer(_signal.ITIMER_REAL, 0)
+    ended = time.perf_counter()
     for profiler in profilers:
         profiler.disable()
     if KIND == "memory":
         list_memory(1)
         _tracemalloc.stop()
     entries = [entry for profiler in profilers for entry in profiler.getstats()]
-
-    def place(code: CodeType | str) -> list[object]:
-        return (
-            ["", 0, code] if isinstance(code, str) else [code.co_filename, code.co_firstlineno, code.co_name]
-        )
-
     rows = [
         [
             place(entry.code),
@@ -138,6 +160,7 @@ def write(finished: bool = True) -> None:
         ]
         for entry in entries
     ]
+    rows += [row_of_the_timed_part(code, ended - began, own.getstats()) for code, began, own in timed_part]
     threaded = any(isinstance(entry.code, str) and "_thread.start_" in entry.code for entry in entries)
     written = {
         "library": os.path.dirname(os.__file__),
@@ -178,6 +201,7 @@ def begin() -> None:
     for profiler in profilers:
         profiler.disable()
     profilers.clear()
+    timed_part.clear()
     stacks.clear()
     last_sample, parent, peak, is_busy = time.perf_counter(), os.getppid(), 0, False
     _signal.signal(_signal.SIGALRM, on_timer)
@@ -187,11 +211,13 @@ def begin() -> None:
     if KIND == "memory":
         _tracemalloc.clear_traces()
         _tracemalloc.start(FRAMES_KEPT)
+    elif TICK and os.getpid() == os.getpgrp():
+        setattr(sys, TICK, tick)
     else:
         start()
 
 
-parent, leave = 0, os._exit
+parent, leave, main_thread = 0, os._exit, _thread.get_ident()
 if FOLDER:
     atexit.register(write)
     os._exit = write_and_leave  # type: ignore[assignment]

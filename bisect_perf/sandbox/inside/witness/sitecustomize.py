@@ -102,6 +102,7 @@ def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if not issubclass(arguments[1], (BrokenPipeError, KeyboardInterrupt)):  # how others end it
             tell("failed", str(os.getpid()))
             if os.getpid() != os.getpgrp():
+                tell("crashed", str(os.getpid()))
                 tell("traceback", "".join(__import__("traceback").format_exception(*arguments[1:], limit=-5)))
     elif event in ("os.listdir", "os.scandir"):
         caller = sys._getframe().f_back
@@ -235,6 +236,9 @@ if LOG and sys.version_info >= (3, 8):
     timing_compilation()
     if os.getpid() != os.getpgrp():  # the status of the run's first process is known anyway
         sys.exit = telling_exit
+    if "WITHIN" not in SETTINGS:  # no Python above this one judges how it ends
+        tell("command", f"{os.getpid()} {getattr(sys, 'orig_argv', sys.argv)!r}")
+        os.environ["PERF_BISECT_WITNESS_WITHIN"] = "1"
     if TRACED:
         import threading
 
