@@ -12,9 +12,10 @@ from bisect_perf.investigation.narrow.trail import Trail
 from bisect_perf.investigation.ranking import described
 from bisect_perf.investigation.today import look_ahead
 from bisect_perf.investigation.undoing import undo
+from bisect_perf.search.engine import LEAST_SHARE
 from bisect_perf.search.sampler import Untestable
 
-OWN_SEARCH = 1.5  # the ratio from which wall time or memory is searched after another metric
+OWN_SEARCH = 1.5  # the ratio from which any metric is searched after another
 MOST_FRUITLESS = 3  # searches, after which the remaining metrics are only listed
 MOST_PROFILED, MOST_UNDONE = 3, 5
 LOOKS_AT_OTHERS = 3
@@ -60,15 +61,22 @@ def _pending(case: Case) -> list[str]:
 
 
 def _unexplained(case: Case) -> list[str]:
-    """The worst first. After it, wall time and memory get a search only if they grew a good deal."""
+    """The worst first."""
     assert case.gap
-    judgements, worse = case.gap.judgements, case.gap.worse
-    wanted = [
-        name
-        for name in worse
-        if name == worse[0] or name in case.gap.asked or judgements[name].estimate.ratio >= OWN_SEARCH
-    ]
-    return [name for name in wanted if name not in case.trails and not case.is_explained(name)]
+    wanted = [name for name in case.gap.worse if name not in case.trails and _is_worth_a_search(name, case)]
+    return [name for name in wanted if not case.is_explained(name)]
+
+
+def _is_worth_a_search(metric: str, case: Case) -> bool:
+    """Each benchmark of a suite is a question of its own. A script's further figures are often by the way."""
+    assert case.gap
+    gap, context = case.gap, case.context
+    ratio, worst = (gap.judgements[name].estimate.ratio for name in (metric, gap.worse[0]))
+    if metric not in gap.asked:
+        return metric == gap.worse[0] or ratio >= OWN_SEARCH
+    if gap.first_run.is_a_suites or context.settings.thorough or not case.culprits:
+        return True
+    return ratio >= min(worst**LEAST_SHARE, OWN_SEARCH)
 
 
 def _announce(pending: list[str], case: Case) -> None:

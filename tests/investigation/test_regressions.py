@@ -78,6 +78,14 @@ def test_a_culprits_small_effect_on_a_noisy_metric_starts_no_second_search(bisec
     assert not any(text.startswith("b also got worse") for text, _ in fakes.shown)
 
 
+@pytest.mark.parametrize(("suite", "thorough"), [(False, False), (True, False), (False, True)])
+def test_a_scripts_figure_that_is_dwarfed_by_another_is_only_listed(bisect, fakes, suite, thorough):
+    culprits = bisect({"a": step(5, 200), "b": step(17, 1.1)}, suite=suite, thorough=thorough)
+
+    assert culprits == ([(5, "a"), (17, "b")] if suite or thorough else [(5, "a")])
+    assert any("--metric b" in each.command for each in fakes.notes.advice) == (len(culprits) == 1)
+
+
 def test_wall_time_that_follows_a_printed_metric_costs_no_further_run(bisect, fakes):
     assert bisect({"a": step(5, 4), "wall": step(5, 3)}) == [(5, "a")]
     assert {plan.metrics[0] for plan in fakes.plans if plan.metrics} == {"a"}
