@@ -27,6 +27,7 @@ _REPEAT_WITHIN = 3  # seconds: quick workloads are profiled up to three times, u
 _PLAIN_SHARE = 0.15  # of the quick side's time, by which one function grew as it doubled
 _LEAST_BYTES = 2**17
 _ROWS = 10
+_WRITING_SECONDS = 5  # for a server's profile, once the script that started it has ended
 
 # One run within a limit. Gives 0 where it went well, another status where not, None where it was killed.
 RunOnce = Callable[[Invocation, float], int | None]
@@ -218,7 +219,8 @@ def _trace(invocation: Invocation, pair: Pair, kind: ProfileKind, limit: int) ->
         }
         variables = {f"PERF_BISECT_PROFILE{name}": value for name, value in settings.items()}
         began = time.monotonic()
-        status = pair.run(invocation.hooked(Path(profiler.__file__).parent, variables), limit * 1.25 + 10)
+        hooked = invocation.hooked(Path(profiler.__file__).parent, variables)
+        status = pair.run(replace(hooked, grace=_WRITING_SECONDS), limit * 1.25 + 10)
         seconds, processes = time.monotonic() - began, read_processes(Path(folder))
     was_stopped = not all(each.finished for each in processes)
     if status is None and not was_stopped:

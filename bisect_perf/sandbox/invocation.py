@@ -18,6 +18,7 @@ class Invocation:
     fresh: bool = False  # it gets none of them back
     most_memory: float | None = None  # bytes, past which it is ended
     lasts: float | None = None  # seconds, after which it is ended and counts as finished
+    grace: float = 0  # seconds in which the processes that it leaves, such as a server, may end by themselves
 
     def hooked(self, folder: Path, variables: Mapping[str, str]) -> "Invocation":
         """With the `sitecustomize` in that folder loaded by each Python that it starts."""

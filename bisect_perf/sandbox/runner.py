@@ -211,7 +211,8 @@ class Line:
         channel.write_bytes(b"")
         env = {**invocation.env, MARK: self._folder, CHANNEL: str(channel), PACE_VARIABLE: pace.__file__}
         files = {stream: str(self._file(stream, number)) for stream in STREAMS}
-        return {"argv": argv, "cwd": str(invocation.cwd), "env": env, "stdin": self._stdin, **files}
+        files["stdin"] = self._stdin
+        return {"argv": argv, "cwd": str(invocation.cwd), "env": env, "grace": invocation.grace, **files}
 
     def _finished(self, reply: Mapping[str, float], number: int) -> Finished:
         stdout, stderr = (

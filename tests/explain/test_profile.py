@@ -165,3 +165,11 @@ def visit(depth):
 
     assert rows[0].function == "visit" and "compile_kernels" not in [row.function for row in rows]
     assert "starts its clock" in note
+
+
+def test_a_server_that_outlives_its_script_is_profiled(side, profile_difference):
+    server = "import time, widgets; widgets.main(); print(flush=True); time.sleep(60)"
+    script = ["-c", f"read -r _ < <(exec {sys.executable} -c '{server}')"]
+    before, after = (side(seconds, script, "bash") for seconds in (0.01, 0.2))
+
+    assert profile_difference(before, after, None, 0.1)[0][0].function == "Page.strip"

@@ -97,6 +97,16 @@ def test_a_step_that_only_stale_builds_show_leaves_no_trace(fakes):
     assert len(answer.stages) == 1 and "repeated on clean ones" in fakes.notes.texts[-1]
 
 
+def test_an_upgrade_without_which_the_culprit_does_not_run_is_not_accused(fakes, tmp_path):
+    for version in "12":
+        (tmp_path / f"{version}.txt").write_text("\n".join(f"{name}=={version}" for name in "abcd"))
+    fakes.cost = lambda a, b, c, d: 10 if c == "1" else 30 if a == "2" else 0
+
+    (culprit,) = fakes.bisect(f"{tmp_path}/1.txt", f"{tmp_path}/2.txt", releases_only=True).culprits
+
+    assert (culprit.package, culprit.together_with, culprit.moved_with) == ("c", [], ["a"])
+
+
 def test_an_upgrade_that_is_slow_only_beside_another(fakes, tmp_path):
     for version in "12":
         (tmp_path / f"{version}.txt").write_text("\n".join(f"{name}=={version}" for name in "abcd"))

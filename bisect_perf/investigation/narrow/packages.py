@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import accumulate, takewhile
 
 from packaging.version import Version
@@ -49,7 +50,7 @@ def _history(swaps: "_Swaps", groups: list[Group], trail: Trail) -> History:
         earlier = moved[step.span.before]
         group = moved[step.span.after] - earlier
         candidates = [each for each in groups if each <= earlier and trail.is_sought(step.ratio)]
-        return swaps.blaming(pair, group, swaps.accomplices(pair, group, candidates))
+        return swaps.blaming(pair, group, *swaps.accomplices(pair, group, candidates))
 
     weights = {after: len(groups) for after, group in zip(line[1:], groups, strict=True) if group & swaps.own}
     candidates = len(swaps.upgrades.differing)
@@ -86,10 +87,11 @@ class _Swaps:
                 return replace(end.spec, surroundings=surroundings, name=label)
         return Spec(surroundings, name=label)
 
-    def accomplices(self, step: Lead, group: Group, candidates: list[Group]) -> Group:
-        """The smallest set of earlier moves without which this one makes no difference."""
+    def accomplices(self, step: Lead, group: Group, candidates: list[Group]) -> tuple[Group, Group]:
+        """The fewest earlier moves that this one needs: to make a difference, and to run at all."""
 
-        def shows(beside: Group) -> bool:
+        @cache
+        def shows(beside: Group) -> bool | None:
             with_it = self.upgrades.closure(group | beside)
             pair = self.mixture(with_it - group), self.mixture(with_it)
             if pair == step.specs:
@@ -97,23 +99,29 @@ class _Swaps:
             with suppress(Untestable):
                 level = abs(math.log(step.ratio)) / 3
                 return self._trail.estimate(*pair, level) > level
-            return False
+            return None
 
-        needed: Group = frozenset()
+        needed = unavoidable = frozenset[str]()
         while candidates and not shows(needed):
             low, high = 0, len(candidates)  # it shows with the first `high` of them, and not with `low`
             while high - low > 1:
                 middle = (low + high) // 2
                 low, high = (low, middle) if shows(needed.union(*candidates[:middle])) else (middle, high)
-            needed, candidates = needed | candidates[high - 1], candidates[: high - 1]
-        return needed
+            if shows(needed.union(*candidates[:low])) is None:
+                unavoidable |= candidates[low]
+            needed, candidates = needed | candidates[low], candidates[:low]
+        return needed - unavoidable, unavoidable
 
-    def blaming(self, step: Lead, group: Group, accomplices: Group = frozenset()) -> Lead:
+    def blaming(
+        self, step: Lead, group: Group, accomplices: Group = frozenset(), unavoidable: Group = frozenset()
+    ) -> Lead:
         """The rest of a group could not be tried apart from its leader, and is not accused."""
         lead, differing = self.lead, self.upgrades.differing
         package = lead.package if group & self.own or not group else self.upgrades.leader(group)
         together_with = sorted(({*lead.together_with} - differing | accomplices) - {package})
-        moved_with = sorted(({*lead.moved_with} - differing | group) - {package, *together_with})
+        moved_with = sorted(
+            ({*lead.moved_with} - differing | group | unavoidable) - {package, *together_with}
+        )
         step = replace(step, together_with=together_with, moved_with=moved_with)
         if package == lead.package:
             return replace(step, holds="release pair" if lead.releases and not lead.commits else "nothing")

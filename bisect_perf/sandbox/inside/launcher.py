@@ -64,6 +64,21 @@ def children() -> list[int]:
         return []
 
 
+def ask_to_end(leader: int, seconds: float) -> None:
+    """Waits that long for what is left of its group."""
+    signal_group(leader, signal.SIGTERM)
+    deadline = time.perf_counter() + seconds
+    while time.perf_counter() < deadline:
+        try:
+            os.killpg(leader, 0)
+            os.waitpid(-leader, os.WNOHANG)
+        except ChildProcessError:  # orphans come to this process only on Linux
+            pass
+        except OSError:
+            return
+        time.sleep(0.01)
+
+
 def end_orphans(leader: int, spared: list[int]) -> list[resource.struct_rusage]:
     """What each used that the run did not wait for, such as a server. Linux hands those to this process."""
     used = []
@@ -148,6 +163,8 @@ class Referee:
         run = self.alive[0] = Launched(request)
         if not self.wait([run], timeout, stops=False):
             self.kill([run])
+        elif request["grace"]:
+            ask_to_end(run.pid, request["grace"])
         return self.report(0)
 
     def hold(self, requests: dict[str, dict[str, Any]], timeout: float | None, at_once: bool) -> bool:
