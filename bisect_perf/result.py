@@ -254,7 +254,7 @@ class Culprit(Effect):
     moved_with: list[str] = []  # those that could not be tried apart from it, and are not accused
     releases: tuple[str, str] | None = None
     commits: list[Hash] = []
-    evidence: Basis = "parent"  # timed against what came before it, or undone on a published wheel
+    evidence: Basis = "parent"  # timed against what came before it, or undone on a copy of a wheel
     is_suspect: bool = False  # its undo cannot rule out that a later commit switched its code on
     share: float  # of the gap, on a logarithmic scale
     added_share: float | None = None  # of the time or memory that the gap adds

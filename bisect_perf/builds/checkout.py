@@ -7,11 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bisect_perf.builds.failure import StepFailed
 from bisect_perf.builds.shell import MARK
 from bisect_perf.builds.submodules import Submodule, Submodules
 from bisect_perf.builds.workspace import Workspace
 from bisect_perf.system import git
 from bisect_perf.system.git import Git
+from bisect_perf.system.process import CommandFailed
 from bisect_perf.system.upkeep import remove_tree
 
 _CONFIG = """\
@@ -63,7 +65,13 @@ class Checkout:
         contents.files |= {prefix + path: blob for path, blob in files.items()}
         self._drop_former_submodules(prefix, links)
         _borrow(git_dir, folder, commit)
-        self._git(folder, "checkout", "--quiet", "--force", "--detach", commit)
+        try:
+            self._git(folder, "checkout", "--quiet", "--force", "--detach", commit)
+        except CommandFailed:
+            present = Git.of(git_dir).sizes(list(files.values()))
+            if lacking := [prefix + path for path, blob in files.items() if blob not in present]:
+                raise StepFailed(f"the clone lacks its file {lacking[0]}") from None
+            raise
         for path in links:
             if target := self.moved.get(prefix + path):
                 links[path] = target

@@ -132,7 +132,7 @@ def _several_culprits(data: Measurements) -> tuple[str, Lines]:
     evidence = "each step confirmed on fresh runs, side by side"
     undone = [step.commits[0][:8] for step in result.culprits if step.evidence == "undo" and step.commits]
     rest_of_it = (
-        f"; {plain(joined(undone))} by an undo on the published wheel, not against a parent"
+        f"; {plain(joined(undone))} by an undo on a copy of the wheel, not against a parent"
         if undone
         else _false_blame(data)
     )
@@ -165,7 +165,7 @@ def _evidence(data: Measurements, step: Culprit) -> str:
     if step.evidence == "undo":
         doubt = "; a later commit may be what switched its code on" if step.is_suspect else ""
         unbuilt = "not built, so not timed against its parent"
-        return f"undone on the published wheel, in {runs}fresh runs; {unbuilt}{doubt}"
+        return f"undone on a copy of the wheel, in {runs}fresh runs; {unbuilt}{doubt}"
     if any(run.way.startswith("turns") for run in before):
         return f"confirmed on {runs}fresh runs, timed in turns and checked in real time"
     if any(run.cut for run in [*before, *after]) and data.metric_of(step).name != "wall":

@@ -114,6 +114,16 @@ def test_a_broken_pyproject_fails_only_that_commit(lab):
         )
 
 
+def test_a_file_that_the_clone_lacks_fails_only_the_commits_that_have_it(lab):
+    lacking = lab.repo.commit(lab.project | {"font.ttf": "large"})
+    blob, whole = lab.repo.git("rev-parse", "HEAD:font.ttf"), lab.repo.commit({"font.ttf": None})
+    (lab.repo.path / ".git/objects" / blob[:2] / blob[2:]).unlink()
+
+    with pytest.raises(Fault, match=r"the clone lacks its file font\.ttf"):
+        lab.builder().build(Commit(lacking))
+    assert lab.builder().build(Commit(whole)).grade == "clean"
+
+
 def test_a_full_disk_is_not_the_commits_fault(lab):
     steps = 'if [ -e "$BUILDS_LOG.full" ]; then echo "as: No space left on device"; exit 1; fi'
     commit = lab.repo.commit(lab.project | {"steps.sh": steps})

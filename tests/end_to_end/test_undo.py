@@ -33,7 +33,7 @@ def test_a_project_that_cannot_be_built_gets_its_commit_by_an_undo(world):
     found = done.culprit
     assert (found["commits"], found["evidence"], found["releases"]) == ([culprit], "undo", ["1.0", "2.0"])
     assert (round(found["ratio"], 2), found["explanation"]["profile"][0]["function"]) == (4, "work")
-    assert "undone on the published wheel" in done.markdown and "false accusation" not in done.stdout
+    assert "undone on a copy of the wheel" in done.markdown and "false accusation" not in done.stdout
     assert f"Confirmed: {culprit[:8]}" in done.stderr
 
     verified = world.run("verify", done.folder / "result.json", "--yes", "--repo", repo.path)

@@ -57,6 +57,14 @@ def project(fakes):
     return Project(fakes)
 
 
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_a_suspect_among_commits_that_do_not_build_is_timed_on_rewound_copies(project, fakes, is_compiled):
+    project.grown, project.can_rewind, fakes.broken = {17: 1}, True, set(project.commits[14:20])
+    fakes.compiled = {"1.0", "2.0", *project.commits} if is_compiled else set()
+
+    assert project.bisect() == [(*range(14, 21), "parent") if is_compiled else (17, "undo")]
+
+
 def test_an_undo_picks_the_suspect_and_only_it_and_its_parent_are_built(project):
     project.grown = {30: 0.6, 17: 0.4}
 

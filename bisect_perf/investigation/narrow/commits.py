@@ -61,6 +61,10 @@ def by_building_guesses(
         ends = {commit: line.at(commit) for commit in (guess.parent, guess.commit)}
         trail.context.revisions.foresee(list(ends.values()))
         if not all(map(trail.is_testable, ends.values())):
+            # Without compiled code, a rewound copy is as good as a build.
+            copies = map(guesser.rewound.at, ends)
+            if not lead.after.is_compiled(lead.package) and all(map(trail.is_testable, copies)):
+                yield from _against_its_parent(lead, guesser.rewound, guess, guesser, trail)
             return
         named = len(trail.named_within(lead))
         yield from _against_its_parent(lead, line, guess, guesser, trail)
