@@ -65,6 +65,21 @@ def test_a_suspect_among_commits_that_do_not_build_is_timed_on_rewound_copies(pr
     assert project.bisect() == [(*range(14, 21), "parent") if is_compiled else (17, "undo")]
 
 
+def test_two_culprits_among_commits_that_do_not_build_are_each_named_once(project, fakes):
+    project.grown, project.can_rewind, fakes.broken = {17: 1}, True, set(project.commits[10:30])
+    project.slow = lambda held: 10 * (3 if 17 in held else 1) * (2 if 25 in held else 1)
+
+    assert project.bisect() == [(17, "undo"), (25, "undo")]
+
+
+def test_no_range_is_named_around_a_commit_that_is_named_itself(project, fakes):
+    project.grown, project.can_rewind, fakes.broken = {17: 1}, True, set(project.commits[10:30])
+    rewound = project.cost
+    fakes.cost = lambda lib: rewound(lib) * (2 if lib == "2.0" or lib in project.commits[25:] else 1)
+
+    assert all(len(commits) == 2 for commits in project.bisect() if 17 in commits)
+
+
 def test_an_undo_picks_the_suspect_and_only_it_and_its_parent_are_built(project):
     project.grown = {30: 0.6, 17: 0.4}
 
@@ -108,7 +123,7 @@ def test_with_no_build_the_undo_of_the_commit_that_switched_it_on_is_named(
     project.can_rewind, project.fakes.broken = can_rewind, set(project.commits)
 
     assert project.bisect(releases_only=releases_only) == [(33, "undo")]
-    assert project.built == ([] if releases_only else [0, 16, 40])
+    assert project.built == ([] if releases_only else [16, 32] if can_rewind else [0, 16, 40])
 
 
 @pytest.mark.parametrize("can_rewind", [True, False])

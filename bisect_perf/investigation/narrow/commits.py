@@ -60,14 +60,15 @@ def by_building_guesses(
         trail.context.observer.stage(f"Building {guess.commit[:8]}, {reason}, and its parent")
         ends = {commit: line.at(commit) for commit in (guess.parent, guess.commit)}
         trail.context.revisions.foresee(list(ends.values()))
+        own_line = line
         if not all(map(trail.is_testable, ends.values())):
-            # Without compiled code, a rewound copy is as good as a build.
-            copies = map(guesser.rewound.at, ends)
-            if not lead.after.is_compiled(lead.package) and all(map(trail.is_testable, copies)):
-                yield from _against_its_parent(lead, guesser.rewound, guess, guesser, trail)
-            return
+            own_line = guesser.rewound  # without compiled code, its copies are as good as builds
+            if lead.after.is_compiled(lead.package) or not all(
+                map(trail.is_testable, map(own_line.at, ends))
+            ):
+                return
         named = len(trail.named_within(lead))
-        yield from _against_its_parent(lead, line, guess, guesser, trail)
+        yield from _against_its_parent(lead, own_line, guess, guesser, trail)
         wrong += len(trail.named_within(lead)) == named
         if wrong == MOST_WRONG:
             return

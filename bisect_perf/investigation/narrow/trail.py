@@ -118,7 +118,9 @@ class Trail:
 
 
 def _covers(named: Lead, lead: Lead) -> bool:
-    """Two ways may lead to the same commits, and a pair of releases says less than a commit within it."""
+    """Two ways may lead to the same commits. A range or a pair of releases says less than a commit in it."""
+    if lead.commits and named.commits:
+        return named.package == lead.package and {*named.commits.hashes} <= {*lead.commits.hashes}
     if lead.releases and not lead.commits:
         return (named.package, named.releases) == (lead.package, lead.releases)
     return named.cause == lead.cause
