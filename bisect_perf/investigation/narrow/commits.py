@@ -60,18 +60,25 @@ def by_building_guesses(
         trail.context.observer.stage(f"Building {guess.commit[:8]}, {reason}, and its parent")
         ends = {commit: line.at(commit) for commit in (guess.parent, guess.commit)}
         trail.context.revisions.foresee(list(ends.values()))
-        own_line = line
-        if not all(map(trail.is_testable, ends.values())):
-            own_line = guesser.rewound  # without compiled code, its copies are as good as builds
-            if lead.after.is_compiled(lead.package) or not all(
-                map(trail.is_testable, map(own_line.at, ends))
-            ):
-                return
+        if not (own_line := _line_for(ends, line, guesser, lead, trail)):
+            return
         named = len(trail.named_within(lead))
         yield from _against_its_parent(lead, own_line, guess, guesser, trail)
         wrong += len(trail.named_within(lead)) == named
         if wrong == MOST_WRONG:
             return
+
+
+def _line_for(
+    ends: Mapping[str, Spec], line: CommitLine, guesser: Guesser, lead: Lead, trail: Trail
+) -> CommitLine | None:
+    """Where the two commits are broken and nothing is compiled, rewound copies are as good as builds."""
+    broken = next((end for end in ends.values() if not trail.is_testable(end)), None)
+    if not broken:
+        return line
+    if trail.context.revisions.faults[broken.id].remedy or lead.after.is_compiled(lead.package):
+        return None
+    return guesser.rewound if all(map(trail.is_testable, map(guesser.rewound.at, ends))) else None
 
 
 def without_building(lead: Lead, guesser: Guesser | None, trail: Trail) -> Iterator[Lead]:
