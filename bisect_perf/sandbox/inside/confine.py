@@ -49,7 +49,10 @@ def listen(seccomp: int, code: bytes) -> None:
     except OSError:  # before Linux 5.19
         listener = call(seccomp, SET_FILTER, flags, program)
     line = _socket.socket(fileno=0)
-    line.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", listener))])
+    try:
+        line.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", listener))])
+    finally:  # or else, with the tool gone, the next call would wait for ever on this very process
+        os.close(listener)
     line.detach()
 
 
