@@ -29,12 +29,13 @@ def why_afresh(pairs: Sequence[Sequence[Spec]], context: Context) -> str:
         ((*_widest(*map(colds.__getitem__, each)), each) for each in pairs), key=lambda it: it[0]
     )
     later = [measurer.first_run(spec) for spec in pair]
+    later_gap, later_metric = _widest(*later)
     saving, saved = _widest(later[0], colds[pair[0]], printed_first=True)
     least = max(LEAST_GAP, math.log1p(context.settings.min_effect))
-    if hint < max(least, OUTWEIGHS * _widest(*later)[0]) and saving < SAVING:
+    if hint < max(least, OUTWEIGHS * later_gap) and saving < SAVING:
         return ""
     metric = metric if hint >= least else saved
-    printed = [name for name in (metric, _widest(*later)[1]) if all(name in run.readings for run in later)]
+    printed = [name for name in (metric, later_metric) if all(name in run.readings for run in later)]
     warm = max(
         (search.estimate([spec.id for spec in pair], name, max(hint, least) / OUTWEIGHS) for name in printed),
         default=0,

@@ -1,7 +1,7 @@
 """Narrowing a lead between two commits to the one that holds its change."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import replace
 
 from bisect_perf.environments.spec import Spec
@@ -62,9 +62,9 @@ def by_building_guesses(
         trail.context.revisions.foresee(list(ends.values()))
         if not (own_line := _line_for(ends, line, guesser, lead, trail)):
             return
-        named = len(trail.named_within(lead))
-        yield from _against_its_parent(lead, own_line, guess, guesser, trail)
-        wrong += len(trail.named_within(lead)) == named
+        is_guilty = yield from _against_its_parent(lead, own_line, guess, guesser, trail)
+        if not is_guilty:
+            wrong += 1
         if wrong == MOST_WRONG:
             return
 
@@ -101,12 +101,15 @@ def without_building(lead: Lead, guesser: Guesser | None, trail: Trail) -> Itera
 
 def _against_its_parent(
     lead: Lead, line: CommitLine, guess: Guess, guesser: Guesser, trail: Trail
-) -> Iterator[Lead]:
+) -> Generator[Lead, None, bool]:
+    """Returns whether that led to a proof."""
     ends = {commit: line.at(commit) for commit in (guess.parent, guess.commit)}
     search = Searching(_history(lead, line, ends, {}, trail, guilty_at=guess.guilty_at), lead, trail)
     named = len(trail.named_within(lead))
     yield from search.leads(f"Timing {guess.commit[:8]} against its parent")
-    guesser.tried(guess, is_guilty=len(trail.named_within(lead)) > named)
+    is_guilty = len(trail.named_within(lead)) > named
+    guesser.tried(guess, is_guilty=is_guilty)
+    return is_guilty
 
 
 def search_commits(
