@@ -40,6 +40,21 @@ import multiprocessing, widgets
 with multiprocessing.get_context("fork").Pool(2) as pool:
     pool.apply(widgets.main)
 """
+ENDED_AS_IT_LEAVES = """
+import os, signal, sys, widgets
+if not os.fork():
+    widgets.main()
+    sys.addaudithook(lambda event, of: of[:1] == ("json.decoder",) and os.kill(os.getpid(), signal.SIGTERM))
+    os._exit(0)
+os.wait()
+"""
+ENDED_AS_IT_BEGINS = """
+import os, signal, time, widgets
+for _ in range(5):
+    os.kill(os.fork() or time.sleep(600), signal.SIGTERM)
+    os.wait()
+widgets.main()
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -92,8 +107,13 @@ def touching(*names):
         (sys.executable, ["-c", "import sys, widgets; sys.argv = ['other']; widgets.main()"]),
         (sys.executable, ["-c", FORKING]),
         (sys.executable, ["-c", POOL]),
+        (sys.executable, ["-c", ENDED_AS_IT_LEAVES]),
+        (sys.executable, ["-c", ENDED_AS_IT_BEGINS]),
     ],
-    ids=["script", "module", "shell", "thread", "os._exit", "argv", "polled worker", "pool"],
+    ids=[
+        *("script", "module", "shell", "thread", "os._exit", "argv", "polled worker", "pool"),
+        *("worker ended as it leaves", "worker ended as it begins"),
+    ],
 )
 def test_the_function_that_grew_comes_first_and_not_its_callers(profile_difference, side, program, arguments):
     before, after = side(0, arguments, program), side(0.25, arguments, program)

@@ -34,7 +34,9 @@ profilers: list[_lsprof.Profiler] = []
 stacks: dict[object, float] = {}  # seconds or bytes, by files and lines from the inside
 opened: set[str] = set()
 timed_part: list[tuple[CodeType, float, _lsprof.Profiler]] = []  # where and when it began
+masks: dict[int, set[int]] = {}  # of signals, by the thread that forks
 last_sample, peak, is_busy = time.perf_counter(), 0, False
+is_writing = is_terminated = False
 
 
 def start() -> None:
@@ -143,6 +145,19 @@ def imported_files() -> list[str]:
 
 
 def write(finished: bool = True) -> None:
+    """To the end, although a pool ends its workers by a signal just as they leave by themselves."""
+    global is_writing, is_busy
+    is_writing = is_busy = True
+    try:
+        dump(finished)
+    finally:
+        is_writing = False
+        if is_terminated:
+            _signal.signal(_signal.SIGTERM, _signal.SIG_DFL)
+            os.kill(os.getpid(), _signal.SIGTERM)
+
+
+def dump(finished: bool) -> None:
     _signal.setitimer(_signal.ITIMER_REAL, 0)
     ended = time.perf_counter()
     for profiler in profilers:
@@ -188,11 +203,20 @@ def write_and_leave(status: int) -> None:
         leave(status)
 
 
-def on_termination(number: int, _: object) -> None:
-    """As a pool ends its workers."""
-    write()
-    _signal.signal(number, _signal.SIG_DFL)
-    os.kill(os.getpid(), number)
+def on_termination(*_: object) -> None:
+    global is_terminated
+    is_terminated = True
+    if not is_writing:
+        write()
+
+
+def defer_termination() -> None:
+    """Python forgets a signal that reaches a forked child before that has begun to run."""
+    masks[_thread.get_ident()] = _signal.pthread_sigmask(_signal.SIG_BLOCK, [_signal.SIGTERM])
+
+
+def allow_termination() -> None:
+    _signal.pthread_sigmask(_signal.SIG_SETMASK, masks.pop(_thread.get_ident()))
 
 
 def begin() -> None:
@@ -223,6 +247,9 @@ if FOLDER:
     os._exit = write_and_leave  # type: ignore[assignment]
     _signal.signal(_signal.SIGTERM, on_termination)
     os.register_at_fork(after_in_child=begin)
+    os.register_at_fork(
+        before=defer_termination, after_in_parent=allow_termination, after_in_child=allow_termination
+    )
     if KIND != "functions":
         sys.addaudithook(audit)
     if sys.version_info < (3, 12) and KIND != "memory":
