@@ -41,7 +41,9 @@ _OF_PYTHON = re.compile(
 )
 _NO_NAME = re.compile(r"^NameError: name ('\w+')", re.MULTILINE)
 _ERROR = re.compile(r"^[\w.]*(Error|Exception)\b.*|.*\berror\b.*|^ *(?:[×╰]|cause: ).*", re.MULTILINE)
-_NEVER_BY_CHANCE = re.compile(r"(ModuleNotFound|Import|Name|Syntax)Error: |.*: command not found")
+_NEVER_BY_CHANCE = re.compile(
+    r"^(ModuleNotFound|Import|Name|Syntax)Error: |: command not found$|^    (from \S+ )?import ", re.MULTILINE
+)  # the last is in the traceback of whatever an import raises
 
 
 @dataclass(eq=False)
@@ -108,8 +110,8 @@ class Fault(Exception):
 
     @property
     def may_be_chance(self) -> bool:
-        return self.summary not in (OUT_OF_MEMORY, NO_GPU) and not _NEVER_BY_CHANCE.match(
-            self.details.rpartition("\n")[2]
+        return self.summary not in (OUT_OF_MEMORY, NO_GPU) and not _NEVER_BY_CHANCE.search(
+            self.details.rpartition(_TRACEBACK)[2]
         )
 
     def is_like(self, other: "Fault") -> bool:

@@ -39,3 +39,16 @@ def test_faults_are_alike_whatever_their_paths_and_lines():
         for text in ("a/k.c:1: error: no", "b/k.c:9: error: no", "k.c:1: error: x")
     )
     assert first.is_like(second) and not first.is_like(other)
+
+
+@pytest.mark.parametrize(
+    ("ending", "may_be_chance"),
+    [
+        ("    f()\nImportError: lib needs numpy.\n\nPlease install it.", False),
+        ('    from lib import f\n  File "lib.py", line 1\n    np.old\nAttributeError: it was removed', False),
+        ("    f()\nAttributeError: 'NoneType' object has no attribute 'close'", True),
+    ],
+)
+def test_what_an_import_raises_is_not_tried_again(ending, may_be_chance):
+    details = f'Traceback (most recent call last):\n  File "repro.py", line 1\n{ending}'
+    assert Fault("exited with status 1", details, is_of_a_run=True).may_be_chance == may_be_chance

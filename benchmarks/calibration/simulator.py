@@ -82,6 +82,11 @@ class SimulatedSampler:
             return self._in_turns(order)
         return [self._run(revision) for revision in order]
 
+    def first_ratio(self, older: str, newer: str) -> float:
+        """As first runs would give it."""
+        fast, slow = (self.world.cost(each) * next(self._noise) for each in (older, newer))
+        return slow / fast if fast else math.inf
+
     def build_seconds(self, revision: str) -> float:
         return 0.0 if revision in self.built else self._build_seconds
 
@@ -110,7 +115,7 @@ class SimulatedSampler:
             speed * own * world.cost(each, world.effects_in_turns)
             for each, own in zip(order, luck, strict=True)
         )
-        return [replace(self._timer(cost), took_turns=True) for cost in costs]
+        return [replace(self._timer(cost), in_turns=len(order)) for cost in costs]
 
 
 @dataclass(frozen=True)
@@ -127,7 +132,8 @@ def investigate(sampler: SimulatedSampler, seed: int, *, thorough: bool = False)
     sides = search.side_by_side([world.older, world.newer], [METRIC], min_effects(METRIC), ENDS)
     named, is_gradual = [], False
     with suppress(Stopped):
-        if not sides.glance():
+        expected = sampler.first_ratio(world.older, world.newer)
+        if not sides.glance(expected, in_turns=world.effects_in_turns is not None):
             sides.settle(hasty=True)
         if (hasty := sides.judgements()[METRIC]).verdict == "slower":
             found = locate(

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from bisect_perf.explain import native
-from bisect_perf.explain.calls import Place, Times, Written, read_processes, times_of
+from bisect_perf.explain.calls import Place, Times, Written, least_times, read_processes, times_of
 from bisect_perf.explain.change import Change
 from bisect_perf.explain.growth import Growth, growth_between
 from bisect_perf.explain.inside import profiler
@@ -23,7 +23,7 @@ from bisect_perf.sandbox.invocation import Invocation
 
 SHORTEST_LIMIT, LONGEST_LIMIT = 20, 300  # seconds for the quick side
 SLOW_SIDES_TIMES, SLOW_SIDES_LEAST = 2.5, 2  # the quick side's time, after which what grew is plain; seconds
-_REPEAT_WITHIN = 3  # seconds: quick workloads are profiled up to three times, unless the first is plain
+_REPEAT_WITHIN = 3  # seconds: quick workloads are profiled up to three times, until the profile is plain
 _PLAIN_SHARE = 0.15  # of the quick side's time, by which one function grew as it doubled
 _LEAST_BYTES = 2**17
 _ROWS = 10
@@ -52,6 +52,7 @@ class Pair:
     folder: Path  # in which runs may write
     own_files: Mapping[str, str] = field(default_factory=dict)  # the workload's text
     skips_set_up: bool = False  # the script has a timed part, and the metric is a speed that it prints
+    added: float = 0  # the slow side's time over the quick side's, less 1
     kept: dict[str, "tuple[list[_Trace], list[_Trace]]"] = field(default_factory=dict)  # by kind
 
     @property
@@ -129,15 +130,24 @@ def _traced(pair: Pair, kind: ProfileKind) -> tuple[list[_Trace], list[_Trace]]:
     if kind in pair.kept:
         return pair.kept[kind]
     started, rounds = time.monotonic(), [_both(pair, kind)]
-    quick, slow = [each.times.total for each in rounds[0]][:: pair.aim.direction]
-    growths = [
-        (seconds, quick[place]) for place, seconds in (slow - quick).items() if seconds > LEAST_SECONDS
-    ]
-    whole = max(quick.values(), default=0)
-    if growths and not any(seconds > max(_PLAIN_SHARE * whole, before) for seconds, before in growths):
-        while len(rounds) < 3 and time.monotonic() - started < _REPEAT_WITHIN:
-            rounds.append(_both(pair, kind))
+    while len(rounds) < 3 and time.monotonic() - started < _REPEAT_WITHIN and not _is_plain(rounds, pair):
+        rounds.append(_both(pair, kind))
     return pair.kept.setdefault(kind, ([old for old, _ in rounds], [new for _, new in rounds]))
+
+
+def _is_plain(rounds: Sequence[tuple[_Trace, _Trace]], pair: Pair) -> bool:
+    """Whether what has doubled is too large to be noise, or is as large as the gap."""
+    sides = [least_times([each.times for each in side]) for side in zip(*rounds, strict=True)]
+    quick, slow = sides[:: pair.aim.direction]
+    if not (whole := max(quick.total.values(), default=0)):
+        return True
+
+    def doubled(before: Counter[Place], after: Counter[Place]) -> list[float]:
+        grown = (after - before).items()
+        return [seconds / whole for place, seconds in grown if seconds > max(LEAST_SECONDS, before[place])]
+
+    is_large = max(doubled(quick.total, slow.total), default=0) > _PLAIN_SHARE
+    return is_large or abs(sum(doubled(quick.own, slow.own)) - pair.added) < pair.added / 2
 
 
 def _of_memory(pair: Pair, change: Change | None) -> Difference:

@@ -78,6 +78,8 @@ def _suspects(trail: Trail, case: Case) -> list[Suspect]:
     suspects = [
         each for search in reversed(trail.searches) for each in search.suspects(in_doubt_too=in_doubt_too)
     ]
+    if not trail.pursuit.ledger.seems_open:  # what steering still doubts there is noise
+        return []
     answered = {each.lead.pair for each in [*trail.proven, *case.culprits]}
     return list(
         {

@@ -6,9 +6,12 @@ from dataclasses import replace
 from bisect_perf.environments.spec import Spec
 from bisect_perf.investigation.context import Context
 from bisect_perf.investigation.ranking import TRIFLING_BYTES, asked_metrics, leading, min_effects, worst_first
+from bisect_perf.measure.samples.journal import RunRecord
 from bisect_perf.observer import log
+from bisect_perf.search.sampler import PLAIN_RATIO
 from bisect_perf.search.stats.comparison import ENDS, SideBySide
 from bisect_perf.search.stats.evidence import Judgement
+from bisect_perf.search.stats.experiment import LONG_RUN
 
 
 class Gap:
@@ -26,10 +29,12 @@ class Gap:
         self.good, self.bad = good, bad
         runs = [context.measurer.first_run(spec) for spec in (good, bad)]
         self.first_run, self.asked = runs[0], asked_metrics(runs, context.settings, context.notes)
-        costs = [
-            [run.readings[name].cost if name in run.readings else 0 for run in runs] for name in self.asked
-        ]
-        self._expected = min(slow / fast if fast > 0 else 1 for fast, slow in costs)
+        ratios = {name: _ratio(name, *runs) for name in (*self.asked, *runs[0].readings)}
+        self._expected = min(ratios[name] for name in self.asked)
+        self._is_dear = runs[1].seconds > LONG_RUN
+        # With more to it than one small gap, a look in real time would have to follow anyway.
+        is_one_small_gap = len(self.asked) == 1 and max(ratios.values()) < PLAIN_RATIO
+        self._in_turns = is_one_small_gap and context.measurer.can_take_turns([good, bad], self.asked)
         self.min_effects = min_effects(self.asked, runs[0], context.settings, least, least_bytes)
         first, second = (context.revisions.ready(spec.id) for spec in (good, bad))
         self.has_equal_files = first.fingerprint == second.fingerprint
@@ -38,7 +43,9 @@ class Gap:
 
     def glance(self) -> bool:
         """Whether a few runs are enough to search on."""
-        is_enough = not self.has_equal_files and self._sides.glance(self._expected)
+        is_enough = not self.has_equal_files and self._sides.glance(
+            self._expected, in_turns=self._in_turns, is_dear=self._is_dear
+        )
         log.debug(f"{self.bad.label} against {self.good.label}, at a glance: {self.judgements}")
         return is_enough
 
@@ -52,12 +59,23 @@ class Gap:
         return self._sides.judgements()
 
     @property
+    def is_belied(self) -> bool:
+        return self._sides.is_belied
+
+    @property
     def worse(self) -> list[str]:
         return worst_first(self.judgements, self.first_run.readings)
 
     @property
     def metric(self) -> str:
         return leading(self.judgements, self.first_run.readings, self.asked)
+
+
+def _ratio(metric: str, good: RunRecord, bad: RunRecord) -> float:
+    if bad.timed_out:
+        return bad.seconds / good.seconds
+    fast, slow = (run.readings[metric].cost if metric in run.readings else 0 for run in (good, bad))
+    return slow / fast if fast > 0 else math.inf if slow > 0 else 1
 
 
 def side_by_side(

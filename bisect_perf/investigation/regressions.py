@@ -44,7 +44,7 @@ def has_open_doubts(case: Case) -> bool:
     assert case.gap
     hasty, standing = case.gap.judgements, case.judgements
     doubted = (name for name in hasty if hasty[name] != standing[name])
-    return any(name in case.gap.asked or not case.seems_held(name) for name in doubted)
+    return case.gap.is_belied or any(name in case.gap.asked or not case.seems_held(name) for name in doubted)
 
 
 def look_at_today(case: Case) -> None:

@@ -92,6 +92,10 @@ class Measurer:
             return False
         return True
 
+    def can_take_turns(self, specs: Sequence[Spec], metrics: Sequence[str]) -> bool:
+        """As far as the runs so far show. Each has had its first."""
+        return any(way.startswith("turns") for way in self._ways([spec.id for spec in specs], metrics))
+
     def hints(
         self, pair: Sequence[Spec], metric: str, profile: Callable[[], dict[str, float]]
     ) -> dict[str, float]:

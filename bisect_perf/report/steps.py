@@ -85,6 +85,8 @@ def identity(data: Measurements, step: Culprit) -> list[Span]:
 
 
 def certainty(data: Measurements, effect: Effect, *, as_change: bool = True) -> str:
+    if effect.p > 1 - data.result.confidence and not effect.interval[0] <= 1 <= effect.interval[1]:
+        return "from too few runs for an interval"
     bounds = quantities.interval(effect, as_change=as_change)
     return f"{data.result.confidence:.0%} interval {bounds}, {quantities.p_value(effect.p)}"
 

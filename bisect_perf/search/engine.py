@@ -35,7 +35,7 @@ class Search:
 
     def estimate(self, pair: Pair, metric: str, level: float) -> float:
         """The log ratio of the second over the first, just exact enough to hold it against `level`."""
-        return Steering(self._state, metric, 1).estimate(pair, level)
+        return Steering(self._state, metric, 1, 2 * level).estimate(pair, level)
 
     def pursue(
         self,
@@ -50,7 +50,7 @@ class Search:
     ) -> "Pursuit":
         """`ends` are the older and the newer one. Unless it `blames`, its tests have a bound of their own."""
         self._state.forget_faults()
-        steering = Steering(self._state, metric, 1 if seeking == "slowdown" else -1)
+        steering = Steering(self._state, metric, 1 if seeking == "slowdown" else -1, gap)
         threshold = max(min_effects[metric], LEAST_SHARE * gap)
         ledger = Ledger(self._state, steering, ends, threshold, thorough=thorough)
         errors = self._errors if blames else ErrorBudget()

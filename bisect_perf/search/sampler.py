@@ -19,7 +19,7 @@ class Run:
     cut_at: float | None = None  # seconds after which it was ended; its costs are earlier runs' then
     has_limit: bool = False  # runs of its revision were liable to that
     doubt: float = 0  # a log ratio, where those costs are from a first run
-    took_turns: bool = False  # with the others of its block, whose luck with the machine it so shares
+    in_turns: int = 0  # how many of its block took turns together, and so shared their luck with the machine
 
 
 @dataclass(frozen=True)

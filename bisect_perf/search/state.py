@@ -18,7 +18,7 @@ class Observation(NamedTuple):
     cut_at: float | None
     has_limit: bool
     doubt: float
-    took_turns: bool
+    in_turns: int
 
 
 class SearchState:
@@ -69,7 +69,7 @@ class SearchState:
             dither = self.random.random() - 0.5
             block.append(
                 Observation(
-                    revision, costs, run.bounded, dither, run.cut_at, run.has_limit, run.doubt, run.took_turns
+                    revision, costs, run.bounded, dither, run.cut_at, run.has_limit, run.doubt, run.in_turns
                 )
             )
             self._runs_of[self._builds[revision]] += 1

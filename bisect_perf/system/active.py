@@ -14,7 +14,9 @@ from bisect_perf.system.installed import Installed, read_installed, site_package
 
 
 def providers(import_name: str) -> list[Installed]:
-    return [package for package in _active_packages().values() if import_name in package.top_level]
+    # Reading each one's list of files would take long in a large environment.
+    likely = (each for each in _active_packages().values() if import_name in (each.record or import_name))
+    return [package for package in likely if import_name in package.top_level]
 
 
 def active_version(package: str) -> Version | None:

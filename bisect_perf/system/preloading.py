@@ -1,6 +1,7 @@
 """scipy takes a second to load, which the first builds can hide."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -16,7 +17,13 @@ def preloading() -> Iterator[Callable[[], object]]:
         os.environ.pop("KMP_DUPLICATE_LIB_OK", None)
 
     def load() -> None:
-        import scipy.stats  # noqa: F401
+        # Or else the main thread would wait 5 ms for its turn after each call to the system.
+        usual = sys.getswitchinterval()
+        sys.setswitchinterval(usual / 50)
+        try:
+            import scipy.stats  # noqa: F401
+        finally:
+            sys.setswitchinterval(usual)
 
         # BLAS threads spin for a while after their work, which would be during the next run.
         limits.enter_context(threadpool_limits(1, user_api="blas"))

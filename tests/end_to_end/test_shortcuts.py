@@ -51,16 +51,14 @@ def test_a_first_run_is_cut_short_where_the_gap_is_huge(world):
 
 @on_linux
 def test_code_that_computes_takes_turns_and_its_clock_counts_only_its_own(world):
-    for version, seconds in {"1.0": 0.02, "2.0": 0.04}.items():
+    for version, seconds in {"1.0": 0.04, "2.0": 0.05}.items():
         world.index.wheel("lib", version, SPINNING.format(seconds))
     world.write("repro.py", TIMED)
 
     done = world.bisect("1.0", "2.0", "--releases-only", "--metric", "step")
 
-    assert done.culprit["ratio"] == pytest.approx(2, rel=0.1) and "in turns" in done.stdout
-    assert ways_of(done, "confirm") == {"turns"} and "turns" not in ways_of(done, "check") | ways_of(
-        done, "ends"
-    )
+    assert done.culprit["ratio"] == pytest.approx(1.25, rel=0.1) and "in turns" in done.stdout
+    assert "turns" in ways_of(done, "confirm") and "turns" not in ways_of(done, "check")
     assert ways_of(done, "check")
 
 

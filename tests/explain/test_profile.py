@@ -1,12 +1,13 @@
 import os
 import sys
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from bisect_perf.explain import native, profile
-from bisect_perf.explain.calls import Place
+from bisect_perf.explain.calls import Place, Times
 from bisect_perf.explain.change import Change
 from bisect_perf.explain.ranking import Aim
 from bisect_perf.sandbox.inside.pace import TICK
@@ -122,6 +123,25 @@ def test_the_function_that_grew_comes_first_and_not_its_callers(profile_differen
     assert rows[0].after_seconds - rows[0].before_seconds > 0.3
     assert "cProfile" in note and all("wait_for" not in row.function for row in rows)
     assert (rows[0].line, rows[0].code) == ("widgets.py:7", "[time.sleep(0.25) for _ in range(2)]")
+
+
+@pytest.mark.parametrize(("added", "runs"), [(0.1, 2), (0.5, 6)])
+def test_a_profile_is_repeated_unless_what_doubled_is_as_large_as_the_gap(monkeypatch, tmp_path, added, runs):
+    made = []
+
+    def trace(grown, *_):
+        made.append(grown)
+        own = Counter({Place("a.py", "steady"): 0.99, Place("a.py", "grown"): grown})
+        return profile._Trace([], Times(own, own, frozenset(own), finished=True, tangled=False), 20, 1)
+
+    monkeypatch.setattr(profile, "_REPEAT_WITHIN", 1000)
+    monkeypatch.setattr(profile, "_trace", trace)
+
+    growth = profile.profile_growth(
+        profile.Pair(0.01, 0.11, None, 1, Aim(), tmp_path, added=added), is_compiled=False
+    )
+
+    assert (list(growth.shares), len(made)) == ([Place("a.py", "grown")], runs)
 
 
 def test_a_fix_is_ranked_by_size_and_touched_callers_are_listed(profile_difference, side):

@@ -88,14 +88,27 @@ def test_an_undo_picks_the_suspect_and_only_it_and_its_parent_are_built(project)
     assert project.answer.culprits[0].releases == ("1.0", "2.0")
 
 
+def test_a_small_step_that_an_undo_has_shown_goes_straight_to_its_test(project):
+    project.grown, project.slow = {17: 1}, lambda held: 13 if 17 in held else 10
+
+    assert project.bisect() == [(17, "parent")]
+    own = [
+        each
+        for each in project.fakes.measurer.book.samples
+        if each.revision == project.answer.culprits[0].after
+    ]
+    assert [each.purpose for each in own[:2]] == ["warm-up", "confirm"]
+
+
 def test_rewinding_finds_what_the_profile_misses(project):
     project.grown, project.can_rewind = {30: 1}, True
 
     assert (project.bisect(), project.built) == ([(17, "parent")], [16, 17])
 
 
-def test_the_parent_decides_where_an_undo_misleads(project):
-    project.grown, project.slow = {17: 1}, lambda held: 30 if {17, 33} <= held else 10
+@pytest.mark.parametrize("cost", [13, 30])
+def test_the_parent_decides_where_an_undo_misleads(project, cost):
+    project.grown, project.slow = {17: 1}, lambda held: cost if {17, 33} <= held else 10
 
     assert project.bisect() == [(33, "parent")]
     assert len(project.built) <= 2 + 6 + 3

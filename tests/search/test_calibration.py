@@ -1,5 +1,6 @@
 """A quick, seeded part of `python -m benchmarks.calibration`, and the error rates that it rests on."""
 
+from dataclasses import replace
 from statistics import median
 
 import pytest
@@ -25,12 +26,16 @@ def test_a_large_step_takes_few_runs_and_builds():
     assert median(trial.builds for trial in trials) <= 11
 
 
-@pytest.mark.parametrize("machine", [machines.busy, machines.throttling, machines.alternating])
-def test_repeated_looks_keep_to_their_error_and_the_interval_covers(machine):
+@pytest.mark.parametrize(
+    ("machine", "in_turns"),
+    [(machines.busy, None), (machines.throttling, None), (machines.alternating, None), (machines.busy, {})],
+)
+def test_repeated_looks_keep_to_their_error_and_the_interval_covers(machine, in_turns):
     """At an error large enough to be seen in few trials, against a shift that is exactly the true one."""
     error, trials, rejected, covered = 0.2, 80, 0, 0
     for seed in range(trials):
-        state = SearchState(SimulatedSampler(worlds.line(1, {}), machine, seed), seed)
+        world = replace(worlds.line(1, {}), effects_in_turns=in_turns)
+        state = SearchState(SimulatedSampler(world, machine, seed), seed)
         state.prepare("0")
         state.prepare("1")
         experiment, rejections = Experiment(state, ["0", "1"], "confirm", error), []

@@ -33,7 +33,7 @@ def test_plainly_different_ends_get_a_glance(effect, is_tentative):
     sampler, search = started({1: effect}, length=1)
 
     sides = search.side_by_side("01", [METRIC], min_effects(METRIC), ENDS)
-    if not sides.glance():
+    if not sides.glance(effect):
         sides.settle(hasty=True)
 
     judgement = sides.judgements()[METRIC]
@@ -62,7 +62,7 @@ def test_a_step_is_proven_once():
 @pytest.mark.parametrize(("effects", "is_open"), [({9: 2}, False), ({9: 2, 20: 1.2}, True)])
 def test_whether_a_step_explains_the_whole(effects, is_open):
     _, search = started(effects)
-    search.side_by_side(["0", "32"], [METRIC], min_effects(METRIC), ENDS).glance()
+    search.side_by_side(["0", "32"], [METRIC], min_effects(METRIC), ENDS).glance(2)
     pursuit = search.pursue(["0", "32"], METRIC, "slowdown", 0.7, min_effects(METRIC))
     assert pursuit.test("89", [], 2)
 
@@ -133,3 +133,47 @@ def test_turns_save_runs(quiet, plain):
 def test_a_step_that_only_turns_show_is_not_blamed():
     trials = [SCENARIOS["turns-mislead"].trial(seed) for seed in range(15)]
     assert {trial.score for trial in trials} == {"right"}
+
+
+class Recording(SimulatedSampler):
+    def run_block(self, order, *arguments, **keywords):
+        runs = super().run_block(order, *arguments, **keywords)
+        self.ways = [*getattr(self, "ways", []), (len(runs), bool(runs[0].in_turns))]
+        return runs
+
+
+def in_turns(effect, seen=None):
+    sampler, search = started({1: effect}, length=1, machine=machines.busy, kind=Recording)
+    sampler.world.effects_in_turns = {"1": seen or effect}
+    return sampler, search, search.side_by_side("01", [METRIC], min_effects(METRIC), ENDS)
+
+
+@pytest.mark.parametrize(("effect", "expected", "runs"), [(1.3, 1.3, 6), (1.08, 1, 12)])
+def test_one_block_in_turns_is_enough_to_search_on_a_small_gap(effect, expected, runs):
+    sampler, _, sides = in_turns(effect)
+
+    assert sides.glance(expected, in_turns=True) and sides.judgements()[METRIC].tentative
+    assert sampler.ways == [(runs, True)]
+
+
+def test_no_verdict_rests_on_a_glance_in_turns_and_none_is_wasted():
+    sampler, _, sides = in_turns(1)
+    assert not sides.glance(1, in_turns=True) and sides.judgements()[METRIC].verdict == "unclear"
+
+    sides.settle()
+
+    assert sides.judgements()[METRIC].verdict == "same"
+    assert sampler.ways[:2] == [(12, True), (12, False)] and set(sampler.ways[2:]) <= {(12, True)}
+
+
+def test_a_glance_is_belied_with_the_turns_that_it_took():
+    _, search, sides = in_turns(1, seen=1.3)
+    assert sides.glance(1.3, in_turns=True) and not sides.is_belied
+
+    assert not search.pursue("01", METRIC, "slowdown", 0.26, min_effects(METRIC)).test("01", [], 1.3)
+    assert sides.is_belied
+
+
+def test_long_runs_with_a_plain_gap_get_one_more_run_each():
+    sampler, _, sides = in_turns(9)
+    assert sides.glance(9, is_dear=True) and sampler.ways == [(2, False)]

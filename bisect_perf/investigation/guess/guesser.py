@@ -13,6 +13,7 @@ from bisect_perf.investigation.leads import Lead
 from bisect_perf.observer import log
 from bisect_perf.search.engine import Pursuit
 from bisect_perf.search.sampler import Untestable
+from bisect_perf.search.stats.proving import PROVEN_PART
 from bisect_perf.system.process import CommandFailed
 
 RESTORED = 0.4  # of the lead's change, which an undo must take away
@@ -27,6 +28,7 @@ class Guess:
     parent: str
     commit: str
     undo: Sequence[Spec] = ()  # without it and with it, where that made the difference
+    rise: float = 0  # between those
     guilty_at: str = ""  # the later commit that it was taken out of for that
 
 
@@ -60,8 +62,8 @@ class Guesser:
     def by_rewinding(self) -> Iterator[Guess]:
         """A search of the shipped files' history alone, where those run beside the newer binaries."""
         line = self.rewound
-        if not (restores := self._restores(line.at(self._older))):
-            if restores is not None:
+        if not (restored := self._restored_by(line.at(self._older))):
+            if restored is not None:
                 self._clear_shipped_files()
             return
         between = CommitRange(line, {each: line.at(each) for each in (self._older, self._newer)}, self.hints)
@@ -73,8 +75,9 @@ class Guesser:
             finder.close(step)
             parent, commit = (between.hashes[revision] for revision in step.span.pair)
             is_one = commit in self._commits and self._repository.git.parents(commit) == [parent]
-            if is_one and self._pursuit.sign * math.log(step.ratio) > 0 and commit not in self._tried:
-                yield Guess(parent, commit, (line.at(parent), line.at(commit)))
+            rise = self._pursuit.sign * math.log(step.ratio)
+            if is_one and rise > 0 and commit not in self._tried:
+                yield Guess(parent, commit, (line.at(parent), line.at(commit)), rise)
 
     def last_resorts(self) -> Iterator[Guess]:
         """The newest first, since it may have switched on the code that an older one added."""
@@ -95,9 +98,9 @@ class Guesser:
         for commit in commits:
             for parent in self._repository.git.parents(commit):  # a root has none
                 undone = self.rewound.without(parent, commit, "without", commit)
-                if restores := self._restores(undone):
-                    yield Guess(parent, commit, (undone, self.rewound.base), self._newer)
-                elif restores is not None:
+                if restored := self._restored_by(undone):
+                    yield Guess(parent, commit, (undone, self.rewound.base), restored, self._newer)
+                elif restored is not None:
                     self.hints = {**self.hints, commit: CLEARED * self.hints.get(commit, 0)}
                     most_in_vain -= 1
             if not most_in_vain:
@@ -115,15 +118,16 @@ class Guesser:
         log.debug(f"Suspects: {', '.join(f'{commit[:8]} {hints[commit]:.0%}' for commit in top)}")
         return hints
 
-    def _restores(self, undone: Spec) -> bool | None:
-        """None where it changes nothing, or does not run."""
-        level = max(RESTORED * abs(math.log(self._lead.ratio)), self._pursuit.threshold)
+    def _restored_by(self, undone: Spec) -> float | None:
+        """The rise that it takes away, or 0 for a slight one. None if it changes nothing or does not run."""
+        threshold = self._pursuit.threshold
+        level = max(RESTORED * abs(math.log(self._lead.ratio)), PROVEN_PART * threshold)
         with suppress(Untestable):
             without, whole = map(self._context.revisions.environment, (undone, self.rewound.base))
             if without.fingerprint != whole.fingerprint:
                 rise = self._pursuit.estimate([undone.id, whole.spec.id], level)
                 log.debug(f"{whole.spec.label} against {undone.label}: ×{math.exp(rise):.3g}")
-                return rise > level
+                return rise if rise > level else 0
         return None
 
     def _clear_shipped_files(self) -> None:

@@ -70,7 +70,8 @@ class LocalProfiler:
                 for each in (lead.before, lead.after)
             )
             folder, files = executor.sandbox.view.exchange, executor.workload.stored().files
+            added = max(lead.ratio, 1 / lead.ratio) - 1
             yield self._pairs.setdefault(
                 (*lead.pair, metric),
-                Pair(before, after, run, usual.seconds, aim, folder, files, skips_set_up),
+                Pair(before, after, run, usual.seconds, aim, folder, files, skips_set_up, added),
             )

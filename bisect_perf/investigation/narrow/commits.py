@@ -13,7 +13,7 @@ from bisect_perf.investigation.leads import Commits, Lead, fast_and_slow
 from bisect_perf.investigation.narrow.lasting import taken_back
 from bisect_perf.investigation.narrow.searching import History, Searching
 from bisect_perf.investigation.narrow.trail import Trail
-from bisect_perf.search.sampler import Untestable
+from bisect_perf.search.sampler import PLAIN_RATIO, Untestable
 from bisect_perf.search.steer.finder import Step
 from bisect_perf.system.addresses import split_git_revision
 
@@ -106,7 +106,12 @@ def _against_its_parent(
     ends = {commit: line.at(commit) for commit in (guess.parent, guess.commit)}
     search = Searching(_history(lead, line, ends, {}, trail, guilty_at=guess.guilty_at), lead, trail)
     named = len(trail.named_within(lead))
-    yield from search.leads(f"Timing {guess.commit[:8]} against its parent")
+    # Steering is free where first runs tell, and is cheaper than clean builds that a wrong guess would waste.
+    is_ready = all(map(trail.is_testable, ends.values())) and not trail.context.revisions.in_doubt(
+        [*ends.values()]
+    )
+    presumed = guess.rise if is_ready and guess.rise < math.log(PLAIN_RATIO) else 0
+    yield from search.leads(f"Timing {guess.commit[:8]} against its parent", presumed)
     is_guilty = len(trail.named_within(lead)) > named
     guesser.tried(guess, is_guilty=is_guilty)
     return is_guilty

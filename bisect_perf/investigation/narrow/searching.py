@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from bisect_perf.environments.spec import Spec
 from bisect_perf.investigation.leads import Lead
@@ -34,15 +35,16 @@ class Searching:
         self._finder = trail.pursuit.finder(history.graph)
         self._offered: dict[Lead, Step] = {}
 
-    def leads(self, title: str = "") -> Iterator[Lead]:
-        """Each as soon as steering sees it, the most promising first."""
+    def leads(self, title: str = "", presumed: float = 0) -> Iterator[Lead]:
+        """Each as soon as steering sees it, the most promising first. A `presumed` rise needs no steering."""
         history, trail = self._history, self._trail
         what = f"{history.candidates:,} {history.kind if history.candidates != 1 else history.kind[:-1]}"
         what += " that differ" if history.kind == "packages" else f" of {history.package}"
         trail.searches.append(self)
         if title or history.candidates > 1:
             trail.context.observer.stage(title or f"Searching {what}")
-        while step := self._finder.next_step(self._goes_on):
+        first = [self._finder.presume(presumed)] if presumed else []
+        for step in chain(first, iter(lambda: self._finder.next_step(self._goes_on), None)):
             if not (lead := self._lead_of(step)):
                 self._finder.close(step)
                 continue

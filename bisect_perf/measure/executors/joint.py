@@ -65,7 +65,7 @@ class JointRuns:
         for record, position in zip(records[-len(group) :], group, strict=True):
             record.position = position
         for record in records:
-            record.way, record.seconds = way, max(busy, 0) / len(records)
+            record.way, record.group, record.seconds = way, len(group), max(busy, 0) / len(records)
         metric = plan.metrics[0]
         slower = [
             each.readings[metric].cost > MOST_SLOWER * plan.usual[each.position].readings[metric].cost

@@ -55,9 +55,8 @@ def as_a_run(
         return Run(typical_costs(finished), cut_at=record.seconds, has_limit=True)
     costs = typical_costs([record])
     if not record.timed_out:
-        return Run(
-            costs, frozenset(record.bounded), has_limit=has_limit, took_turns=record.way.startswith("turns")
-        )
+        in_turns = record.group if record.way.startswith("turns") else 0
+        return Run(costs, frozenset(record.bounded), has_limit=has_limit, in_turns=in_turns)
     # A time that it never got to print is taken to have grown like the whole run.
     unprinted = [name for name in metrics if name not in costs and name in reference.readings]
     bounds = {name: reference.readings[name].cost * record.seconds / reference.seconds for name in unprinted}

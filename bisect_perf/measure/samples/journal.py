@@ -67,6 +67,7 @@ class RunRecord(BaseModel, extra="allow"):
     conditions: Conditions = Conditions()
     status: int = 0
     way: Way = "whole"
+    group: int = 1  # the runs that were alive together, this one included
     habits: Habits = Habits()
     memory: float = 0  # also of a suite's run
     is_draw: bool = False  # it only made the state for the next run at its position

@@ -13,7 +13,8 @@ from bisect_perf.search.stats.experiment import ROUNDS, Experiment
 FALSE_ALARM = 0.01  # of calling any metric slower that is not
 FALSE_START = 0.01  # per look, of a tentative "slower"
 MISSED_SPEEDUP = 0.1  # times the looks, of "same" for what is faster by the minimum effect
-PLAIN_GAP = math.log(1.2)  # from which the first few runs give one
+PLAIN_GAP = math.log(1.2)  # from which the first few runs in real time give one
+LIKELY, LIKELY_IN_TURNS = 1.4, 1.1  # ratios of first runs, from which a few runs may well do
 SUSPICIOUS = 0.2  # the p at which the ends' other metrics get further looks
 MANY_METRICS = 10  # from which the ends, like sides, get only so many seconds
 MOST_SECONDS = 600  # of runs, after which no further look begins
@@ -51,12 +52,21 @@ class SideBySide:
         self._experiment = Experiment(state, sides, goal.purpose, error, may_cut=goal.purpose == "ends")
         self._is_hasty = False
 
-    def glance(self, expected: float = 1) -> bool:
-        """A few runs, fewer for a plain `expected` ratio. Says whether all that was asked seems slower."""
+    @property
+    def is_belied(self) -> bool:
+        """Whether all that is known is from turns, which runs in real time have since contradicted."""
+        return self._experiment.is_glance_in_turns and not self._state.trusts_turns
+
+    def glance(self, expected: float, *, in_turns: bool = False, is_dear: bool = False) -> bool:
+        """A few runs, where first runs lead to an `expected` ratio that so few may show. Says whether all
+        that was asked seems slower. Runs that can be `in_turns` show far smaller ones.
+        """
         self._is_hasty = True
-        self._experiment.glance(self._asked, 2 if expected >= PLAIN_RATIO else 3)
-        judgements = self.judgements()
-        return all(name in judgements and judgements[name].verdict == "slower" for name in self._asked)
+        if expected >= PLAIN_RATIO:
+            return self._seems_slower_after(1 if is_dear else 2, in_turns=False)
+        if expected >= (LIKELY_IN_TURNS if in_turns else LIKELY) and self._seems_slower_after(3, in_turns):
+            return True
+        return in_turns and self._seems_slower_after(ROUNDS[0], in_turns)
 
     def settle(self, *, hasty: bool = False, on_look: Callable[[], None] = lambda: None) -> None:
         """Look until the goal is met. Where `hasty`, a tentative verdict will do; a later call goes on."""
@@ -75,6 +85,11 @@ class SideBySide:
         names = [name for name in self._min_effects if self._experiment.has_read(name, side)]
         return {name: self._judgement(name, side) for name in names}
 
+    def _seems_slower_after(self, runs: int, in_turns: bool) -> bool:
+        self._experiment.glance(self._asked, runs, in_real_time=not in_turns)
+        judgements = self.judgements()
+        return all(name in judgements and judgements[name].verdict == "slower" for name in self._asked)
+
     def _judgement(self, metric: str, side: int) -> Judgement:
         experiment, least = self._experiment, self._min_effects[metric]
         evidence, estimate = experiment.evidence(metric, side), experiment.estimate(metric, side)
@@ -84,10 +99,10 @@ class SideBySide:
             verdict = evidence.verdict(least, experiment.error_for(metric), missed)
         if verdict != "unclear" or not self._is_hasty:
             return Judgement(verdict, estimate)
-        if experiment.looks:
-            seems_slower = evidence.verdict(least, FALSE_START / len(self._asked)) == "slower"
-        else:  # the sides' nearest runs are further apart than each side's own
-            seems_slower = evidence.lower > max(PLAIN_GAP, least, evidence.upper / 2)
+        seems_slower = evidence.verdict(least, FALSE_START / len(self._asked)) == "slower"
+        if not experiment.looks:  # the sides' nearest runs may be further apart than each side's own
+            plain = 0 if experiment.is_glance_in_turns else PLAIN_GAP
+            seems_slower |= evidence.lower > max(plain, least, evidence.upper / 2)
         return Judgement("slower", estimate, tentative=True) if seems_slower else Judgement(verdict, estimate)
 
     def _in_question(self, last_looks: dict[int, int]) -> list[str]:

@@ -1,7 +1,7 @@
 """Fresh runs of a few revisions side by side, in random order, judged at planned looks.
 
-The first look is one shuffled block, which settles a clear difference in the fewest runs. Later looks
-are crossovers, which drift cannot blur: rounds run in one order or its reverse, and Mann-Whitney
+Looks are shuffled blocks for as long as those tell the sides apart, since they take the fewest runs.
+Then come crossovers, which drift cannot blur: rounds run in one order or its reverse, and Mann-Whitney
 compares the within-round differences of the two orders. Either way chance alone forms the two groups,
 so the test is exact whatever the machine does meanwhile.
 """
@@ -32,9 +32,21 @@ class Batch:
     runs: list[tuple[int, Observation]]
     crossover: bool
     deciding: str = ""  # the metric for which wall time stands in, where runs may be cut
+    blocks: int = 1  # each was shuffled by itself, and is tested by itself
 
-    def look(self, side: int, metric: str, ruler: Ruler, weight: float) -> Look | None:
-        runs = [(who, sample) for who, sample in self.runs if who in (0, side)]
+    @property
+    def took_turns(self) -> bool:
+        return any(sample.in_turns for _, sample in self.runs)
+
+    def looks(self, side: int, metric: str, ruler: Ruler, weight: float) -> list[Look]:
+        size, share = len(self.runs) // self.blocks, weight / math.sqrt(self.blocks)
+        parts = (self.runs[size * at : size * (at + 1)] for at in range(self.blocks))
+        return list(filter(None, (self._look(part, side, metric, ruler, share) for part in parts)))
+
+    def _look(
+        self, block: list[tuple[int, Observation]], side: int, metric: str, ruler: Ruler, weight: float
+    ) -> Look | None:
+        runs = [(who, sample) for who, sample in block if who in (0, side)]
         if not runs or any(metric not in sample.costs for _, sample in runs):
             return None
         values = np.array([ruler.log(sample.costs[metric], sample.dither) for _, sample in runs])
@@ -70,12 +82,10 @@ class Experiment:
         begins_in_turns: bool = False,
     ) -> None:
         self.sides, self._may_cut, self._begins_in_turns = sides, may_cut, begins_in_turns
-        self._first_order: list[int] = []
-        self._deciding = ""
-        self._first_runs: list[tuple[int, Observation]] = []
         self._state, self._purpose, self._error = state, purpose, error
         self._batches: list[Batch] = []
-        self._looks: dict[tuple[int, int, str, Ruler], Look | None] = {}
+        self._glanced: Batch | None = None
+        self._looks: dict[tuple[int, int, str, Ruler], list[Look]] = {}
 
     @property
     def looks(self) -> int:
@@ -87,7 +97,12 @@ class Experiment:
 
     @property
     def took_turns(self) -> bool:
-        return any(sample.took_turns for sample in self._samples(0))
+        return any(batch.took_turns for batch in self._batches)
+
+    @property
+    def is_glance_in_turns(self) -> bool:
+        """Whether that is all the evidence so far."""
+        return bool(self._glanced and self._glanced.took_turns and not self.looks)
 
     @property
     def error(self) -> float:
@@ -99,19 +114,21 @@ class Experiment:
         looks = (n for n, batch in enumerate(self._batches) if metric in batch.runs[0][1].costs)
         return self._error * error_share(max(looks, default=0))
 
-    def glance(self, metrics: Sequence[str], runs: int) -> None:
-        """Make the first few runs of the first look, which `advance` then completes."""
-        order = self._order_of_first_look()
-        enough = next(n for n in count() if min(order[:n].count(side) for side in order) >= runs)
-        self._run_first_look(enough, metrics)
+    def glance(self, metrics: Sequence[str], runs: int, *, in_real_time: bool) -> None:
+        """That many of each side, before any look. As many as a look has will serve as the second."""
+        self._glanced = Batch(self._run(self._shuffled(runs), metrics, (), in_real_time), crossover=False)
 
     def advance(self, metrics: Sequence[str]) -> None:
         """Make the runs of the next look."""
+        glanced = self._glanced if self._state.trusts_turns else None
         if self.looks == 0:
-            self._run_first_look(len(self._order_of_first_look()), metrics)
-            self._batches.append(Batch(self._first_runs, False, self._deciding))
-        elif self.looks == 1 and self._nearly_clear(metrics):
-            self._batches.append(Batch(self._run(self._shuffled(ROUNDS[0]), metrics), crossover=False))
+            self._batches.append(self._first_look(metrics))
+        elif self.looks == 1 and glanced and len(glanced.runs) == ROUNDS[0] * len(self.sides):
+            self._batches.append(glanced)
+        elif self._shuffling_tells(metrics):
+            blocks = ROUNDS[self.looks] // ROUNDS[0]
+            runs = [run for _ in range(blocks) for run in self._run(self._shuffled(ROUNDS[0]), metrics)]
+            self._batches.append(Batch(runs, crossover=False, blocks=blocks))
         else:
             self._batches.append(self._crossover(ROUNDS[self.looks], metrics))
 
@@ -119,7 +136,7 @@ class Experiment:
         return bool(self._looks_at(metric, side))
 
     def evidence(self, metric: str, side: int = 1) -> Evidence:
-        """Before the first look is whole, that of its runs so far, which is good for an estimate alone."""
+        """Before the first look, that of the latest glance, which is good for an estimate alone."""
         return Evidence(self._looks_at(metric, side), self.timed_out(0, metric), self.timed_out(side, metric))
 
     def estimate(self, metric: str, side: int = 1) -> Estimate:
@@ -139,36 +156,35 @@ class Experiment:
         )
 
     def _looks_at(self, metric: str, side: int) -> list[Look]:
-        ruler = self._state.ruler(metric)
-        if not self._batches:
-            look = Batch(self._first_runs, False, self._deciding).look(side, metric, ruler, WEIGHTS[0])
-            return [look] if look else []
-        for number, batch in enumerate(self._batches):
-            if (number, side, metric, ruler) not in self._looks:
-                self._looks[number, side, metric, ruler] = batch.look(side, metric, ruler, WEIGHTS[number])
-        return [look for number in range(self.looks) if (look := self._looks[number, side, metric, ruler])]
+        if self._glanced and not self._batches:
+            return self._glanced.looks(side, metric, self._state.ruler(metric), WEIGHTS[0])
+        return [look for number in range(self.looks) for look in self._looks_of(number, metric, side)]
+
+    def _looks_of(self, number: int, metric: str, side: int) -> list[Look]:
+        key = number, side, metric, self._state.ruler(metric)
+        if key not in self._looks:
+            self._looks[key] = self._batches[number].looks(*key[1:], WEIGHTS[number])
+        return self._looks[key]
 
     def _samples(self, side: int) -> list[Observation]:
-        later = (run for batch in self._batches[1:] for run in batch.runs)
-        return [sample for who, sample in (*self._first_runs, *later) if who == side]
+        batches = self._batches or filter(None, [self._glanced])
+        return [sample for batch in batches for who, sample in batch.runs if who == side]
 
-    def _nearly_clear(self, metrics: Sequence[str]) -> bool:
-        evidence = [self.evidence(metric, side) for metric in metrics for side in range(1, len(self.sides))]
-        return any(each.lower > 0 or each.upper < 0 for each in evidence)
+    def _shuffling_tells(self, metrics: Sequence[str]) -> bool:
+        """Whether the last look was shuffled, and met no drift: it took turns as one, or told sides apart."""
+        sides, latest = range(1, len(self.sides)), self._batches[-1]
+        if latest.took_turns and not latest.crossover:
+            return all(sample.in_turns >= ROUNDS[0] * len(self.sides) for _, sample in latest.runs)
+        last = (self._looks_of(self.looks - 1, metric, side) for metric in metrics for side in sides)
+        evidence = (Evidence(looks, base_censored=False, side_censored=False) for looks in last)
+        return not latest.crossover and any(each.lower > 0 or each.upper < 0 for each in evidence)
 
-    def _order_of_first_look(self) -> list[int]:
-        if not self._first_order:
-            enough = next(n for n in count(ROUNDS[0]) if 1 / math.comb(2 * n, n) <= self.error)
-            self._first_order = self._shuffled(enough)
-        return self._first_order
-
-    def _run_first_look(self, stop: int, metrics: Sequence[str]) -> None:
-        order, start = self._first_order, len(self._first_runs)
-        allowed, self._deciding = self._may_cut and len(metrics) == 1, metrics[0]
+    def _first_look(self, metrics: Sequence[str]) -> Batch:
+        order = self._shuffled(next(n for n in count(ROUNDS[0]) if 1 / math.comb(2 * n, n) <= self.error))
+        allowed = self._may_cut and len(metrics) == 1
         finishing = FINISHING[self._state.sampler.run_seconds() > LONG_RUN]
-        may_cut = [allowed and order[:at].count(order[at]) not in finishing for at in range(start, stop)]
-        if start < stop:
-            self._first_runs += self._run(order[start:stop], metrics, may_cut)
+        may_cut = [allowed and order[:at].count(side) not in finishing for at, side in enumerate(order)]
+        return Batch(self._run(order, metrics, may_cut, not self._begins_in_turns), False, metrics[0])
 
     def _shuffled(self, each: int) -> list[int]:
         order = list(range(len(self.sides))) * each
@@ -186,9 +202,12 @@ class Experiment:
         return Batch([run for block in blocks for run in self._run(block, metrics)], crossover=True)
 
     def _run(
-        self, order: list[int], metrics: Sequence[str], may_cut: Sequence[bool] = ()
+        self,
+        order: list[int],
+        metrics: Sequence[str],
+        may_cut: Sequence[bool] = (),
+        in_real_time: bool = False,
     ) -> list[tuple[int, Observation]]:
-        in_real_time = not (self.looks or self._begins_in_turns)
         revisions = [self.sides[side] for side in order]
         samples = self._state.run(revisions, self._purpose, metrics, may_cut, in_real_time=in_real_time)
         return list(zip(order, samples, strict=True))

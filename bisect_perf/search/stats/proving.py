@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from bisect_perf.search.sampler import PLAIN_RATIO, Pair
+from bisect_perf.search.sampler import Pair
 from bisect_perf.search.state import SearchState
 from bisect_perf.search.stats.evidence import Estimate, Judgement, error_share
 from bisect_perf.search.stats.experiment import Experiment
@@ -14,6 +14,7 @@ FALSE_BLAME_BOUND = 0.01
 PROVEN_PART = 2 / 3  # of the threshold, which the step's lower confidence bound must reach
 # For turns. A true step is wrongly contradicted in 2% of checks, and is then tested again without them.
 BORNE_OUT, CONTRADICTED, MOST_CHECKS = 4, -6, 15
+COARSE_STEP = 1.5  # from which turns would seldom save a run, and would still need that check
 OTHERS_ERROR = 0.025  # shared by the metrics that are judged on the side
 
 
@@ -55,7 +56,7 @@ class StepTest:
         self._direction = 1 if change > 0 else -1
         self._floor = max(PROVEN_PART * threshold, abs(change) / 2 if branches else 0)
         error = budget.allot()
-        is_fine = abs(change) < math.log(PLAIN_RATIO)  # else turns would save no run, and need their check
+        is_fine = abs(change) < math.log(COARSE_STEP)
         self._experiment = Experiment(
             state, pair, "confirm", error, may_cut=not branches, begins_in_turns=is_fine
         )

@@ -63,6 +63,11 @@ class StepFinder:
         self._levels = steering.levels
         self.passing: list[Span] = []  # within each, the cost rose and came back
 
+    def presume(self, rise: float) -> Step:
+        """For a graph of one change, whose undo has shown that rise. Runs that belie it open it again."""
+        self._trunk.reach_ends(self._levels.metric)
+        return self._offer(Task(Span(self._trunk, 0, 1), rise, 0, clear=True))
+
     def next_step(self, goes_on: Callable[[], bool]) -> Step | None:
         """None once every stretch is settled. A step comes again only if it has seemed smaller meanwhile."""
         step, has_work = None, True

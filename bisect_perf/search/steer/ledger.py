@@ -8,7 +8,7 @@ from bisect_perf.search.sampler import Pair, Untestable
 from bisect_perf.search.state import SearchState
 from bisect_perf.search.steer.steering import Steering
 
-EVIDENT, CLOSED = 1.5, 2.0  # standard errors by which a rest is there; by which it is too small to name
+EVIDENT, CLOSED = 1.5, 1.0  # standard errors by which a rest is there; by which it is too small to name
 LARGE_REST = 1 / 3  # of the gap
 # After each step, a large rest gets 300 s of runs, within these counts, and about two more searches' builds.
 FURTHER_SECONDS, FURTHER_RUNS, FURTHER_BUILDS = 300, (200, 600), 24

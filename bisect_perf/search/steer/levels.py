@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from statistics import median
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from bisect_perf.search.state import Observation, SearchState
 
 Matrix = NDArray[np.float64]
+_Placed = tuple[int, float, Observation]  # a run, with the place of its build and its log cost
 
 LEAST_NOISE = 1e-3  # constant metrics have none, but the fit needs a scale
 LEAST_IN_TURNS = 0.015  # a process's own luck comes in spells, so calm blocks promise little
@@ -69,6 +70,12 @@ def _noise_of(jumps: list[float]) -> float:
     return max(LEAST_NOISE, 0.4 * median(jumps) + 0.3 * median(recent) + 0.2 * sum(recent) / len(recent))
 
 
+def _alternating(runs: list[_Placed]) -> list[_Placed]:
+    """Runs that all took turns together have no order. They get that in which most neighbours differ."""
+    own = [[run for run in runs if run[0] == place] for place in dict.fromkeys(run[0] for run in runs)]
+    return [run for row in zip_longest(*own) for run in row if run]
+
+
 class Levels:
     """A robust regression (pseudo-Huber) of the differences between consecutive runs of a block."""
 
@@ -105,7 +112,7 @@ class Levels:
         self._places: dict[str, int] = {}
         self._counts_turns = self._state.trusts_turns
         self._noise_alone, self._noise_in_turns = RecentNoise(), NoiseInTurns()
-        self._noise = FIRST_NOISE
+        self._noise, self.is_in_turns = FIRST_NOISE, False  # as of the latest block
         self._rows = np.empty((0, 5))  # first build, second build, difference, noise, independence
         self._levels = np.zeros(0)
         self._covariance = np.zeros((0, 0))
@@ -123,7 +130,7 @@ class Levels:
             self._fit()
 
     def _differences(self, block: list[Observation]) -> list[tuple[float, ...]]:
-        took_turns, runs = block[0].took_turns, []
+        took_turns, runs = bool(block[0].in_turns), []
         if took_turns and not self._counts_turns:
             return []
         for sample in block:
@@ -135,6 +142,9 @@ class Levels:
                 runs.append((self._place(build), value, sample))
         if took_turns:
             self._noise_in_turns.add([run[:2] for run in runs])
+        if block[0].in_turns == len(block):
+            runs = _alternating(runs)
+        self.is_in_turns = took_turns
         self._noise = (self._noise_in_turns if took_turns else self._noise_alone).now()
         edges = {i for i in range(len(runs) - 1) if runs[i][0] != runs[i + 1][0]}
         rows: list[tuple[float, ...]] = []

@@ -10,16 +10,23 @@ from bisect_perf.search.steer.levels import UNKNOWN, Levels
 LONGEST_SWEEPS = 24  # runs in one block
 SURE = 2.0  # standard errors that put a rise on one side of a level
 ESTIMATING_RUNS = 24
+# Of just two runs in turns, one is at home on their core, and gains some 4%. Among four, none does.
+FINE_GAP, LEAST_IN_TURNS = math.log(1.3), 4
 
 
 class Steering:
-    def __init__(self, state: SearchState, metric: str, sign: int) -> None:
+    """`gap` is the log ratio that is being traced."""
+
+    def __init__(self, state: SearchState, metric: str, sign: int, gap: float) -> None:
         self._state, self.sign, self.levels = state, sign, Levels(state, metric, sign)
+        self._is_fine = gap < FINE_GAP
 
     def sweep(self, revisions: Sequence[str], purpose: Purpose, error: float = math.inf) -> None:
         """Over the revisions, often enough to shrink that error of their levels noticeably."""
         sweep = list(dict.fromkeys(map(self._state.build_of, revisions)))
         sweeps = max(1, min(round((self.levels.noise / max(error, 1e-9)) ** 2), LONGEST_SWEEPS // len(sweep)))
+        if len(sweep) == 2 and self._is_fine and self.levels.is_in_turns:
+            sweeps = max(sweeps, LEAST_IN_TURNS - 1)
         if self._state.random.random() < 0.5:
             sweep.reverse()
         order = sweep[:1]
