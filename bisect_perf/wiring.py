@@ -96,12 +96,12 @@ def investigate(given: Settings, observer: Observer, claim: Claim | None = None)
             Catalog(cache, read_uv_settings((needs.block.uv_table, needs.folder), tables), observer)
         )
         own = list(dict.fromkeys(side.revision for side in sides if side.is_of_the_package))
-        wait_for_quiet = keep(preloading())
         package = (
             choose_package(own if sides else ends, settings, needs, catalog, observer)
             if own or not (sides or claim)
             else Package("")
         )
+        wait_for_quiet = keep(preloading())  # from here on, this thread mostly waits for installers
         environments = environments_for(package, frozen, settings, catalog, scratch)
         sources, files = environments.sources, workload.stored().files
 

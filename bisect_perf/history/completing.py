@@ -21,7 +21,7 @@ def completed(
     whole, undefined = [], []
     for path, group in groupby(sorted(hunks, key=lambda hunk: hunk.path), key=lambda hunk: hunk.path):
         own = list(group)
-        if path.endswith(".py") and own[0].mode != GONE:
+        if path.endswith((".py", ".pyi")) and own[0].mode != GONE:
             present, old = (git.read(commit, path) or "" for commit in (target, parent))
             own = _with_spare(own, [each for each in spare if each.path == path and each not in own], present)
             own, names = _completed_file(own, present, old)

@@ -11,8 +11,10 @@ from packaging.dependency_groups import resolve_dependency_groups
 from packaging.utils import canonicalize_name
 
 from bisect_perf.environments.environment import Environment
+from bisect_perf.environments.frozen.requirements import lines_in
 from bisect_perf.environments.sources import Sources
 from bisect_perf.environments.spec import Spec
+from bisect_perf.errors import UserError
 from bisect_perf.measure.revisions import Revisions
 from bisect_perf.measure.samples.limits import Limits
 from bisect_perf.observer import Observer
@@ -82,7 +84,7 @@ class LocalTester:
         declared = timed.package.distribution.metadata.get_all("Provides-Extra") or []
         own = (
             tuple(name for name in FOR_TESTS if name in declared),
-            _requirements_for_tests(checkout, spec.package.name),
+            requirements_for_tests(checkout, spec.package.name),
         )
         for extras, more in dict.fromkeys([own, ((), ())]):
             package = replace(spec.package, extras=tuple(sorted({*spec.package.extras, *extras})))
@@ -94,7 +96,7 @@ class LocalTester:
         return timed
 
 
-def _requirements_for_tests(checkout: Path, package: str) -> tuple[str, ...]:
+def requirements_for_tests(checkout: Path, package: str) -> tuple[str, ...]:
     """Those on the index, from its dependency groups and its files of requirements."""
     lines: list[str] = []
     with suppress(OSError, ValueError, ExceptionGroup):
@@ -109,7 +111,8 @@ def _requirements_for_tests(checkout: Path, package: str) -> tuple[str, ...]:
             f"requirements/{name}.txt",
         ):
             for file in checkout.glob(pattern):
-                lines += (line.partition(" #")[0] for line in file.read_text(errors="replace").splitlines())
+                with suppress(OSError, ValueError, UserError):
+                    lines += (value for _, option, value in lines_in(file, set()) if not option)
     wanted = parse_requirements(lines)
     return tuple(str(each) for each in wanted if not each.url and canonicalize_name(each.name) != package)
 

@@ -31,11 +31,12 @@ def test_what_a_later_commit_dropped_as_unused_comes_back(tmp_path, definition):
     assert (patched["check"](2.5), patched["__doc__"], undefined) == (2, "Doc.", []) and "ceil" not in patched
 
 
-def test_a_name_that_cannot_be_restored_is_told(tmp_path):
+@pytest.mark.parametrize("path", ["lib/a.py", "lib/a.pyi"])
+def test_a_name_that_cannot_be_restored_is_told(tmp_path, path):
     repo = Repo(tmp_path / "repo")
-    parent, culprit = (repo.commit(files={"lib/a.py": body}) for body in (FAST, SLOW))
+    parent, culprit = (repo.commit(files={path: body}) for body in (FAST, SLOW))
     git = Git(repo.path)
 
     assert completed(git, undoing_hunks(git, parent, culprit, culprit), culprit, parent)[1] == [
-        "helper in lib/a.py"
+        f"helper in {path}"
     ]

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from packaging.markers import Marker
@@ -23,23 +24,28 @@ INDEX_OPTIONS = {
 }
 
 
-def read_requirements(frozen: Frozen, path: Path, seen: set[Path] | None = None) -> None:
-    seen = {path.resolve()} if seen is None else seen
+def lines_in(path: Path, seen: set[Path]) -> Iterator[tuple[Path, str, str]]:
+    """Each one's file, option and value, those of included files too. A requirement has no option."""
+    seen.add(path.resolve())
     for raw in re.sub(r"\\[ \t]*\r?\n", " ", read_text(path)).splitlines():
         line = re.sub(r"(^|\s)#.*|\s--hash[=\s]+\S+", "", raw).strip()
         line = re.sub(r"\$\{(\w+)\}", lambda match: os.environ.get(match[1], match[0]), line)
         option = re.fullmatch(r"(--[\w-]+|-\w)[=\s]*(.*)", line)
         name, value = option.groups() if option else ("", line)
-        if name in ("-r", "--requirement"):
-            if (included := (path.parent / value).resolve()) not in seen:
-                seen.add(included)
-                read_requirements(frozen, included, seen)
-        elif name == "--no-index":
+        if name not in ("-r", "--requirement"):
+            yield path, name, value
+        elif (included := (path.parent / value).resolve()) not in seen:
+            yield from lines_in(included, seen)
+
+
+def read_requirements(frozen: Frozen, path: Path) -> None:
+    for file, name, value in lines_in(path, set()):
+        if name == "--no-index":
             frozen.uv_table["no-index"] = True
         elif key := INDEX_OPTIONS.get(name):
             frozen.uv_table[key] = value if key == "index-url" else [*frozen.uv_table.get(key, []), value]
         elif value and name in ("", "-e", "--editable"):
-            frozen.entries.append(_entry(frozen, value, path, editable=bool(name)))
+            frozen.entries.append(_entry(frozen, value, file, editable=bool(name)))
 
 
 def _entry(frozen: Frozen, text: str, path: Path, *, editable: bool) -> tuple[Pin | None, Marker | None]:
