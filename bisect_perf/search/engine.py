@@ -108,4 +108,6 @@ class Pursuit:
             state.trusts_turns = False
             self._tests.clear()
             return self.test(pair, branches, ratio)
-        return test.proof(self._min_effects)
+        if proof := test.proof(self._min_effects):
+            self.ledger.take_in(pair, proof.estimate)
+        return proof

@@ -177,3 +177,13 @@ def test_a_glance_is_belied_with_the_turns_that_it_took():
 def test_long_runs_with_a_plain_gap_get_one_more_run_each():
     sampler, _, sides = in_turns(9)
     assert sides.glance(9, is_dear=True) and sampler.ways == [(2, False)]
+
+
+def test_a_step_whose_runs_were_cut_closes_the_gap_by_the_ratio_of_its_proof():
+    sampler, search = started({20: 40}, kind=Cutting)
+    search.side_by_side(["0", "32"], [METRIC], min_effects(METRIC), ENDS).glance(40, is_dear=True)
+    pursuit = search.pursue(["0", "32"], METRIC, "slowdown", math.log(40), min_effects(METRIC))
+    assert pursuit.test(["19", "20"], [], 40)
+    pursuit.ledger.enter(["19", "20"])
+
+    assert not pursuit.ledger.has_room(["0", "32"], []) and "remainder" not in purposes(sampler)

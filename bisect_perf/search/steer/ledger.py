@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from bisect_perf.search.sampler import Pair, Untestable
 from bisect_perf.search.state import SearchState
+from bisect_perf.search.stats.evidence import Estimate
 from bisect_perf.search.steer.steering import Steering
 
 EVIDENT, CLOSED = 1.5, 1.0  # standard errors by which a rest is there; by which it is too small to name
@@ -40,9 +41,17 @@ class Ledger:
         self._state, self._steering, self._levels = state, steering, steering.levels
         self._ends, self._threshold, self._is_thorough = ends, threshold, thorough
         self._steps: list[Pair] = []
+        self._tested: dict[tuple[str, ...], Rest] = {}
         self._start = self._so_far()
         self._first_took: Spent | None = None
         self._mark: Spent | None = None  # when the search went on after the last step
+
+    def take_in(self, step: Pair, estimate: Estimate) -> None:
+        """Its test may know its size better than the levels do, which runs that were cut leave vague."""
+        low, ratio, high = (
+            math.log(each) for each in (estimate.interval[0], estimate.ratio, estimate.interval[1])
+        )
+        self._tested[tuple(step)] = Rest(self._steering.sign * ratio, (high - low) / 2 / 1.96)
 
     def enter(self, step: Pair) -> None:
         self._steps.append(step)
@@ -69,7 +78,7 @@ class Ledger:
         return size - EVIDENT * error > max(self._threshold, share * self._levels.rise(*self._ends)[0])
 
     def left_of(self, whole: Pair, steps: Sequence[Pair]) -> Rest:
-        rises, errors = zip(*(self._levels.rise(*pair) for pair in (whole, *steps)), strict=True)
+        rises, errors = zip(*map(self._rise, (whole, *steps)), strict=True)
         return Rest(rises[0] - sum(rises[1:]), math.hypot(*errors))
 
     def has_room(self, whole: Pair, steps: Sequence[Pair]) -> bool:
@@ -106,12 +115,16 @@ class Ledger:
                 return False
             if size - EVIDENT * error > self._threshold / 2:
                 return True
-            vaguest = max([whole, *steps], key=lambda pair: self._levels.rise(*pair)[1])
+            vaguest = max([whole, *steps], key=lambda pair: self._rise(pair).error)
             try:
-                self._steering.sharpen(vaguest, "remainder")
+                self._steering.sharpen(vaguest, "remainder", may_cut=False)  # a cut run tells no size
             except Untestable:
                 return size > self._threshold
         return False
+
+    def _rise(self, pair: Pair) -> Rest:
+        fitted = Rest(*self._levels.rise(*pair))
+        return min(fitted, self._tested.get(tuple(pair), fitted), key=lambda each: each.error)
 
     @property
     def _has_culprit(self) -> bool:

@@ -21,7 +21,9 @@ class Steering:
         self._state, self.sign, self.levels = state, sign, Levels(state, metric, sign)
         self._is_fine = gap < FINE_GAP
 
-    def sweep(self, revisions: Sequence[str], purpose: Purpose, error: float = math.inf) -> None:
+    def sweep(
+        self, revisions: Sequence[str], purpose: Purpose, error: float = math.inf, *, may_cut: bool = True
+    ) -> None:
         """Over the revisions, often enough to shrink that error of their levels noticeably."""
         sweep = list(dict.fromkeys(map(self._state.build_of, revisions)))
         sweeps = max(1, min(round((self.levels.noise / max(error, 1e-9)) ** 2), LONGEST_SWEEPS // len(sweep)))
@@ -33,13 +35,13 @@ class Steering:
         for _ in range(sweeps):
             order += sweep[1:]
             sweep.reverse()
-        self._state.run(order, purpose, [self.levels.metric], may_cut=[True] * len(order))
+        self._state.run(order, purpose, [self.levels.metric], may_cut=[may_cut] * len(order))
 
-    def sharpen(self, pair: Pair, purpose: Purpose) -> None:
+    def sharpen(self, pair: Pair, purpose: Purpose, *, may_cut: bool = True) -> None:
         """A few more runs of the two."""
         for revision in pair:
             self._state.prepare(revision)
-        self.sweep(pair, purpose, max(self.levels.rise(*pair)[1], self.levels.noise / 2))
+        self.sweep(pair, purpose, max(self.levels.rise(*pair)[1], self.levels.noise / 2), may_cut=may_cut)
 
     def estimate(self, pair: Pair, level: float, least_runs: int = 0) -> float:
         """The rise, known well enough to say on which side of the level it is, if a few runs can."""
