@@ -76,6 +76,11 @@ def _alternating(runs: list[_Placed]) -> list[_Placed]:
     return [run for row in zip_longest(*own) for run in row if run]
 
 
+def _of_differences(covariance: Matrix) -> Matrix:
+    own = covariance.diagonal()
+    return np.asarray((own + own[:, None] - 2 * covariance).clip(min=0))
+
+
 class Levels:
     """A robust regression (pseudo-Huber) of the differences between consecutive runs of a block."""
 
@@ -100,10 +105,9 @@ class Levels:
             self._start_over()
         at = np.array([self._place(revision) for revision in revisions])
         self._catch_up()
-        levels, covariance = self._levels[at], self._covariance[at[:, None], at]
-        own = covariance.diagonal()
-        variances = (own + own[:, None] - 2 * covariance).clip(min=0)
-        variances *= 1 + FEW_RUNS * (variances / self._noise**2).clip(max=4)
+        levels = self._levels[at]
+        variances, per_run = (_of_differences(each[at[:, None], at]) for each in self._covariances)
+        variances *= 1 + FEW_RUNS * per_run.clip(max=4)
         return self._sign * (levels - levels[:, None]), ERROR_FACTOR * np.sqrt(variances)
 
     def _start_over(self) -> None:
@@ -115,7 +119,7 @@ class Levels:
         self._noise, self.is_in_turns = FIRST_NOISE, False  # as of the latest block
         self._rows = np.empty((0, 5))  # first build, second build, difference, noise, independence
         self._levels = np.zeros(0)
-        self._covariance = np.zeros((0, 0))
+        self._covariances = [np.zeros((0, 0))] * 2  # as they are, and as if each run's noise were 1
 
     def _place(self, revision: str) -> int:
         return self._places.setdefault(self._state.build_of(revision), len(self._places))
@@ -172,11 +176,12 @@ class Levels:
 
         levels = np.concatenate([self._levels, np.zeros(size - len(self._levels))])
         for _ in range(30):
-            weights = precision * trust(levels)
-            pull = weights * difference
+            trusted = precision * trust(levels)
+            pull = trusted * difference
             pulls = np.bincount(second, pull, size) - np.bincount(first, pull, size)
-            previous, levels = levels, np.linalg.solve(information(weights), pulls).astype(np.float64)
+            previous, levels = levels, np.linalg.solve(information(trusted), pulls).astype(np.float64)
             if np.ptp(levels - previous) < 0.1 * self._noise:
                 break
         self._levels = levels
-        self._covariance = np.linalg.inv(information(precision * trust(levels) ** 2)).astype(np.float64)
+        weights = (each * trust(levels) ** 2 for each in (precision, independence))
+        self._covariances = [np.linalg.inv(information(each)).astype(np.float64) for each in weights]
