@@ -15,7 +15,7 @@ LARGE_REST = 1 / 3  # of the gap
 FURTHER_SECONDS, FURTHER_RUNS, FURTHER_BUILDS = 300, (200, 600), 24
 # A smaller one, or steps that exceed the gap, get what the first step took, or at least this.
 LEAST_RUNS, LEAST_SECONDS = 48, 60
-# On a rest that seems too small to name: these, or a small part of what the first step took.
+# On a rest that may well be too small to name: these, or a small part of what the first step took.
 CHECKING_RUNS, CHECKING_SECONDS = 8, 10
 
 
@@ -96,7 +96,7 @@ class Ledger:
             affordable = FURTHER_SECONDS / (self._state.sampler.run_seconds() + 1e-6)
             most_runs = min(max(affordable, FURTHER_RUNS[0]), FURTHER_RUNS[1])
             return spent.runs < most_runs and spent.builds <= FURTHER_BUILDS
-        if abs(size) >= self._threshold:
+        if abs(size) - error / 2 >= self._threshold:
             return spent.runs < max(LEAST_RUNS, first.runs) and spent.seconds < max(
                 LEAST_SECONDS, first.seconds
             )
