@@ -1,6 +1,7 @@
 """A culprit is why the bad end is slow, so its step has to last until there."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from bisect_perf.history.rewrites import rewriting
 from bisect_perf.investigation.commit_line import CommitLine
 from bisect_perf.investigation.leads import Lead
 from bisect_perf.investigation.narrow.trail import Trail
-from bisect_perf.search.sampler import Untestable
+from bisect_perf.search.sampler import PLAIN_RATIO, Untestable
 
 MOST_LOOKED_AT = 2  # later commits that rewrote its lines
 NOISY_RUN, CAREFUL_RUNS = 0.1, 12  # a log ratio by which one pair of runs may be off
@@ -37,23 +38,33 @@ def taken_back(lead: Lead, trail: Trail) -> tuple[str, str] | None:
             commit, fixed = _first_testable([later, *onward], after, lead, trail)
             if not fixed:
                 continue
-            if _surely_below(before, fixed, gone, trail):
+            if _is_level(before, fixed, step, gone, trail):
                 return commit, last
             if later == rewrites[0]:  # another slowdown may have come in between
                 earlier = git.run("rev-list", "--first-parent", f"-{MOST_BROKEN}", f"{later}^").split()
                 _, slow = _first_testable(earlier, after, lead, trail)
-                if slow and _surely_below(slow, fixed, gone - step, trail):
+                if slow and _falls_back((before, after), (slow, fixed), step, gone, trail):
                     return commit, last
     return None
 
 
-def _surely_below(older: Spec, newer: Spec, level: float, trail: Trail) -> bool:
-    """A true culprit would be lost, so where a run or two could be wrong, more are made."""
-    rise = trail.estimate(older, newer, level)
-    if not level - NOISY_RUN < rise < level:
-        return rise < level
-    pair = [older.id, newer.id]
-    return trail.pursuit.estimate(pair, level, least_runs=CAREFUL_RUNS) < level
+def _falls_back(up: Sequence[Spec], down: Sequence[Spec], step: float, gone: float, trail: Trail) -> bool:
+    """Whether the two changes leave less than `gone`. That is slight beside them, so both get more runs."""
+    if trail.estimate(down[0], down[1], -step / 3) > -step / 3:
+        return False
+    rise = trail.pursuit.estimate([spec.id for spec in up], step / 2, least_runs=CAREFUL_RUNS)
+    level = gone - rise
+    return trail.pursuit.estimate([spec.id for spec in down], level, least_runs=CAREFUL_RUNS) < level
+
+
+def _is_level(older: Spec, newer: Spec, step: float, gone: float, trail: Trail) -> bool:
+    """One stray run must neither clear a culprit nor hide its revert, so where it could, more are made."""
+    rise = trail.estimate(older, newer, gone)
+    is_just_below = gone - NOISY_RUN < rise < gone
+    is_unlike_the_step = rise >= gone and abs(rise - step) > max(step / 2, NOISY_RUN)
+    if is_just_below or (is_unlike_the_step and step < math.log(PLAIN_RATIO)):
+        rise = trail.pursuit.estimate([older.id, newer.id], gone, least_runs=CAREFUL_RUNS)
+    return rise < gone
 
 
 def _first_testable(commits: list[str], after: Spec, lead: Lead, trail: Trail) -> tuple[str, Spec | None]:
