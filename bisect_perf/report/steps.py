@@ -16,6 +16,9 @@ from bisect_perf.result import (
     MetricEffect,
 )
 
+TOO_FEW = "too few runs for an interval"
+GLANCE_P = 0.04  # three runs a side give 0.05 at best, and an interval needs 0.025
+
 
 def commits(step: Culprit) -> list[CommitDetails]:
     known = {commit.hash: commit for commit in step.commit_details}
@@ -84,9 +87,16 @@ def identity(data: Measurements, step: Culprit) -> list[Span]:
     return [*line, ", brought in by ", Code(step.brought_in_by)] if step.brought_in_by else line
 
 
+def _is_a_glance(effect: Effect) -> bool:
+    """So few runs have only a range, which may leave out 1 although their test shows nothing."""
+    low, high = effect.interval
+    is_settled = isinstance(effect, MetricEffect) and effect.verdict == "same"
+    return not is_settled and effect.p > GLANCE_P and (low == high or not low <= 1 <= high)
+
+
 def certainty(data: Measurements, effect: Effect, *, as_change: bool = True) -> str:
-    if effect.p > 1 - data.result.confidence and not effect.interval[0] <= 1 <= effect.interval[1]:
-        return "from too few runs for an interval"
+    if _is_a_glance(effect):
+        return TOO_FEW
     bounds = quantities.interval(effect, as_change=as_change)
     return f"{data.result.confidence:.0%} interval {bounds}, {quantities.p_value(effect.p)}"
 
@@ -201,7 +211,8 @@ def differs_from_gap(data: Measurements, step: Culprit) -> bool:
 
 def judged(effect: MetricEffect, metric: Metric) -> list[Span]:
     """A table cell: the verdict with its ratio and interval."""
-    if effect.verdict in ("slower", "faster"):
-        return [Strong(quantities.change(effect, metric)), f" ({quantities.interval(effect)})"]
-    bounds = quantities.interval(effect, as_change=False)
+    has_moved = effect.verdict in ("slower", "faster")
+    bounds = TOO_FEW if _is_a_glance(effect) else quantities.interval(effect, as_change=has_moved)
+    if has_moved:
+        return [Strong(quantities.change(effect, metric)), f" ({bounds})"]
     return [f"{effect.verdict}: {quantities.factor(effect.ratio)}× ({bounds})"]

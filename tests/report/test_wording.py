@@ -1,7 +1,7 @@
 import pytest
 
-from bisect_perf.report import quantities
-from bisect_perf.result import Advice
+from bisect_perf.report import quantities, steps
+from bisect_perf.result import Advice, MetricEffect
 from tests.report.examples import EXAMPLES, RATE, compared, found, full_hash
 from tests.report.formats import as_on_github, markdown, screen
 
@@ -87,6 +87,20 @@ def test_the_whole_gap_is_given_where_the_step_is_clearly_not_it():
     assert "Overall: that accounts for the gap from 1.0 to 1.9" in screen(found())
     verdict = screen(found(share=1.6, interval=(2.4, 2.6))).partition("\n\n")[2].partition("\n\n")[0]
     assert "make up for part of the step" in verdict and verdict.count("×") == 2
+
+
+@pytest.mark.parametrize(
+    ("interval", "p", "verdict", "bounds"),
+    [
+        ((1, 1), 0.5, "unclear", "too few runs"),
+        ((1.1, 1.2), 0.17, "unclear", "too few runs"),
+        ((0.9, 1.2), 0.17, "unclear", "to 1.20"),
+        ((1, 1), 1, "same", "1.00 to 1.00"),
+    ],
+)
+def test_the_range_of_a_few_runs_is_not_called_an_interval(interval, p, verdict, bounds):
+    effect = MetricEffect(metric="step", verdict=verdict, ratio=sum(interval) / 2, interval=interval, p=p)
+    assert bounds in steps.judged(effect, RATE)[0]
 
 
 def test_a_slower_rate_is_called_slower():
