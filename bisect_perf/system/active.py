@@ -15,7 +15,9 @@ from bisect_perf.system.installed import Installed, read_installed, site_package
 
 def providers(import_name: str) -> list[Installed]:
     # Reading each one's list of files would take long in a large environment.
-    likely = (each for each in _active_packages().values() if import_name in (each.record or import_name))
+    likely = (
+        each for each in _active_packages().values() if not (text := each.record) or import_name in text
+    )
     return [package for package in likely if import_name in package.top_level]
 
 

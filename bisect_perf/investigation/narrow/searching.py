@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 from bisect_perf.environments.spec import Spec
 from bisect_perf.investigation.leads import Lead
@@ -43,8 +42,7 @@ class Searching:
         trail.searches.append(self)
         if title or history.candidates > 1:
             trail.context.observer.stage(title or f"Searching {what}")
-        first = [self._finder.presume(presumed)] if presumed else []
-        for step in chain(first, iter(lambda: self._finder.next_step(self._goes_on), None)):
+        for step in self._steps(presumed):
             if not (lead := self._lead_of(step)):
                 self._finder.close(step)
                 continue
@@ -95,6 +93,12 @@ class Searching:
     def creeps(self) -> bool:
         self._take_stock()
         return self._finder.creeps()
+
+    def _steps(self, presumed: float) -> Iterator[Step]:
+        if presumed:
+            yield self._finder.presume(presumed)
+        while step := self._finder.next_step(self._goes_on):
+            yield step
 
     def _goes_on(self) -> bool:
         self._take_stock()

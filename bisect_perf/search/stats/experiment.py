@@ -173,11 +173,13 @@ class Experiment:
     def _shuffling_tells(self, metrics: Sequence[str]) -> bool:
         """Whether the last look was shuffled, and met no drift: it took turns as one, or told sides apart."""
         sides, latest = range(1, len(self.sides)), self._batches[-1]
-        if latest.took_turns and not latest.crossover:
+        if latest.crossover:
+            return False
+        if latest.took_turns:
             return all(sample.in_turns >= ROUNDS[0] * len(self.sides) for _, sample in latest.runs)
         last = (self._looks_of(self.looks - 1, metric, side) for metric in metrics for side in sides)
         evidence = (Evidence(looks, base_censored=False, side_censored=False) for looks in last)
-        return not latest.crossover and any(each.lower > 0 or each.upper < 0 for each in evidence)
+        return any(each.lower > 0 or each.upper < 0 for each in evidence)
 
     def _first_look(self, metrics: Sequence[str]) -> Batch:
         order = self._shuffled(next(n for n in count(ROUNDS[0]) if 1 / math.comb(2 * n, n) <= self.error))

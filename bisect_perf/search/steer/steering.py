@@ -11,7 +11,7 @@ LONGEST_SWEEPS = 24  # runs in one block
 SURE = 2.0  # standard errors that put a rise on one side of a level
 ESTIMATING_RUNS = 24
 # Of just two runs in turns, one is at home on their core, and gains some 4%. Among four, none does.
-FINE_GAP, LEAST_IN_TURNS = math.log(1.3), 4
+FINE_GAP, FEWEST_RUNS_IN_TURNS = math.log(1.3), 4
 
 
 class Steering:
@@ -28,7 +28,7 @@ class Steering:
         sweep = list(dict.fromkeys(map(self._state.build_of, revisions)))
         sweeps = max(1, min(round((self.levels.noise / max(error, 1e-9)) ** 2), LONGEST_SWEEPS // len(sweep)))
         if len(sweep) == 2 and self._is_fine and self.levels.is_in_turns:
-            sweeps = max(sweeps, LEAST_IN_TURNS - 1)
+            sweeps = max(sweeps, FEWEST_RUNS_IN_TURNS - 1)
         if self._state.random.random() < 0.5:
             sweep.reverse()
         order = sweep[:1]
